@@ -1,0 +1,89 @@
+"""What a run reports."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from attrs import field, frozen
+
+from oracles import Action, Array
+
+if TYPE_CHECKING:
+    from games.run import Run
+
+
+class Round(NamedTuple):
+    """One round, as a callback sees it. `discount` is the factor it put on earlier weights."""
+
+    number: int
+    x: Action
+    y: Action
+    weight: float
+    discount: float
+
+
+class History(NamedTuple):
+    """The gap at some of the rounds: two arrays of one length, at most 256."""
+
+    rounds: Array
+    gaps: Array
+
+
+@frozen(eq=False, kw_only=True)
+class Result:
+    """The outcome of `ZeroSumGame.play`.
+
+    Attributes
+    ----------
+    x, y
+        The weighted averages of the actions: arrays, or `Fitted` functions that predict.
+    value, lower, upper, gap
+        The loss at the averages, bounds on the game's value, and the distance between those.
+        All are NaN if the loss has no bounds.
+    certified
+        Whether both oracles were exact, so that the bounds are proven. If not they are estimates.
+    converged
+        Whether a tolerance was set and the gap met it.
+    minimizer_regret, maximizer_regret
+        Each side's regret, divided by `total_weight`.
+    restarted_from
+        How the point of the last restart was found, if there was one. The averages, regrets and
+        total weight cover the rounds since then.
+    run
+        The state from which `play(resume=result)` goes on.
+    """
+
+    x: Any = field(repr=False)
+    y: Any = field(repr=False)
+    value: float
+    gap: float
+    certified: bool
+    converged: bool
+    rounds: int
+    lower: float = field(repr=False)
+    upper: float = field(repr=False)
+    tol: float | None = field(repr=False)
+    minimizer_regret: float = field(repr=False)
+    maximizer_regret: float = field(repr=False)
+    total_weight: float = field(repr=False)
+    restarted_from: str | None = field(repr=False)
+    history: History = field(repr=False)
+    run: Run | None = field(repr=False)
+
+    @property
+    def message(self) -> str:
+        """How the run ended, in a sentence, with a remedy if it fell short."""
+        rounds = f"{self.rounds} round{'s' * (self.rounds != 1)}"
+        if self.gap != self.gap:
+            return f"Played {rounds}. This loss gives no gap."
+        gap = f"{'a certified' if self.certified else 'an estimated'} gap of {self.gap:.3g}"
+        if self.restarted_from:
+            gap += f", after a restart from {self.restarted_from}"
+        if self.tol is None:
+            return f"Played {rounds}, to {gap}."
+        if self.converged:
+            return f"Converged in {rounds}, to {gap}."
+        remedy = "Play more rounds, or raise the tolerance."
+        if self.gap == float("inf"):
+            remedy = "A best response is unbounded: bound its set, or add a penalty."
+        return f"Did not converge to {self.tol:.3g}: {rounds} left {gap}. {remedy}"

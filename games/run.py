@@ -1,0 +1,132 @@
+"""The state of one run, and its bookkeeping between rounds."""
+
+from __future__ import annotations
+
+import copy
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from games.loss import Bounds
+from games.position import Position
+from games.restarts import Anchors, Epoch
+from games.result import History, Result
+from players import Move, Seat
+
+if TYPE_CHECKING:
+    from games.game import ZeroSumGame
+
+_HISTORY_LENGTH = 256
+_NO_BOUNDS = Bounds(math.nan, math.nan, math.nan)
+
+
+class Run:
+    """Everything that changes while a game is played."""
+
+    def __init__(self, game: ZeroSumGame, random_state: Any) -> None:
+        self.game = game
+        rng = np.random.default_rng(random_state)
+        self.minimizer = Seat(game.minimizer, rng, game.track_regret)
+        self.maximizer = Seat(game.maximizer, rng, game.track_regret)
+        self.position = Position(game.loss, self.minimizer, self.maximizer, rng)
+        # Checks draw from a generator of their own, so their schedule never changes the play.
+        self.check_rng = np.random.default_rng(rng.integers(2**63))
+        self.rounds = self.epoch_start = 0
+        self.next_check = 1
+        self.bounds = _NO_BOUNDS
+        self.first_gap = math.inf
+        self.anchors: Anchors | None = None
+        self.restarted_from: str | None = None
+        self.remembered: list[tuple[Move, Move]] = []
+        self.gaps: list[tuple[int, float]] = []
+
+    def continued(self, game: ZeroSumGame) -> Run:
+        """A copy to play on from, which shares the frozen parts."""
+        parts = (self.game, self.game.loss, self.game.minimizer, self.game.maximizer)
+        if game is not self.game and repr(game) != repr(self.game):
+            raise ValueError("The result to resume comes from another game.")
+        return copy.deepcopy(self, {id(part): part for part in parts})
+
+    def discount(self, factor: float) -> None:
+        """Multiply the weight of all earlier rounds by `factor`."""
+        if factor != 1:
+            self.minimizer.discount(factor)
+            self.maximizer.discount(factor)
+
+    def restart(self, anchors: Anchors) -> None:
+        """Begin a new epoch."""
+        self.minimizer.restart(anchors.x)
+        self.maximizer.restart(anchors.y)
+        self.epoch_start, self.next_check = self.rounds, self.rounds + 1
+        self.anchors, self.restarted_from, self.remembered = None, anchors.source, []
+
+    def replay(self, x: Move, y: Move) -> float:
+        """Let the weight rule re-weight every round, and return the weight of this one."""
+        rounds = [*self.remembered, (x, y)]
+        weights = self.game.weights.reweigh(self.position, [move for move, _ in rounds])
+        self.remembered = [
+            (x._replace(weight=weight), y._replace(weight=weight))
+            for (x, y), weight in zip(rounds, weights.tolist(), strict=True)
+            if weight > 0
+        ]
+        for side, seat in enumerate((self.minimizer, self.maximizer)):
+            seat.restart()
+            for moves in self.remembered:
+                seat.action = moves[side].action
+                seat.observe(moves[side].objective, moves[side].weight)
+        return float(weights[-1])
+
+    def check(self, tol: float | None, every: int | None) -> bool:
+        """Measure the gap, plan the next check and any restart, and say whether `tol` is met."""
+        position = Position(self.game.loss, self.minimizer, self.maximizer, self.check_rng)
+        bounds = self.game.loss.bounds(position)
+        if bounds is None:
+            self.next_check = 0
+            return False
+        self.bounds, gap = bounds, bounds.gap
+        if math.isnan(bounds.upper - bounds.lower):
+            raise FloatingPointError(
+                f"The play reached NaN by round {self.rounds}. Check that the loss is finite on"
+                " both sets, and lower any fixed rate."
+            )
+        if len(self.gaps) == _HISTORY_LENGTH:
+            del self.gaps[1::2]
+        self.gaps.append((self.rounds, gap))
+        converged = tol is not None and gap <= tol
+        if self.rounds == self.next_check:
+            played, restart = self.rounds - self.epoch_start, self.game.restart
+            # Checks thin out as the run grows, at the price of up to an eighth more rounds.
+            self.next_check += every or 1 + played // 8
+            if math.isinf(self.first_gap):
+                self.first_gap = gap
+            if restart is not None and not converged:
+                self.next_check = min(self.next_check, self.epoch_start + (restart.every or 2**62))
+                self.anchors = restart.anchors(position, Epoch(played, gap, self.first_gap, tol))
+                if self.anchors is not None:
+                    self.first_gap = gap
+        return converged
+
+    def result(self, tol: float | None) -> Result:
+        """The report on the run so far."""
+        total, bounds = self.position.total, self.bounds
+        gap = math.nan if bounds is _NO_BOUNDS else bounds.gap
+        exact = self.game.minimizer.oracle.exact and self.game.maximizer.oracle.exact
+        return Result(
+            x=self.minimizer.ledger.average(),
+            y=self.maximizer.ledger.average(),
+            value=bounds.value,
+            lower=bounds.lower,
+            upper=bounds.upper,
+            gap=gap,
+            certified=exact and math.isfinite(gap),
+            converged=tol is not None and gap <= tol,
+            tol=tol,
+            rounds=self.rounds,
+            minimizer_regret=self.minimizer.regret() / (total or 1.0),
+            maximizer_regret=self.maximizer.regret() / (total or 1.0),
+            total_weight=total,
+            restarted_from=self.restarted_from,
+            history=History(*(np.array([pair[k] for pair in self.gaps]) for k in (0, 1))),
+            run=self,
+        )

@@ -1,0 +1,219 @@
+"""From an ensemble estimator's parameters to a game, and from its result to curves."""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from attrs import evolve
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_scalar
+
+from games import Result
+from iv import dynamics
+from iv.base import IVEstimator
+from iv.curves import Curve, Line, fit_lines
+from iv.first_stage import STRONG_F, effective_rows
+from iv.moments import Moment, MomentLoss
+from iv.problem import Problem
+from oracles import Array, Estimator, Forest, FunctionClass, Oracle, PairingError, Product, SoftVote
+
+# The gap sinks into the critic's noise well before the curve stops improving.
+_MIN_ROUNDS = 60
+_MAX_ROUNDS = 1000
+_TEXTBOOK_ROUNDS = 100
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Ensemble(IVEstimator):
+    """The shared parameters and fit. `EnsembleIV` documents them."""
+
+    learner: Any = None
+    adversary: Any = None
+    n_iter: int | None = None
+    tol: float | None = None
+    baseline: str = "auto"
+    dynamics: str = "adaptive"
+    n_jobs: int | None = None
+    verbose: bool | None = None
+
+    default_learner: ClassVar[Forest] = Forest(n_trees=4, max_depth=3, min_leaf=5)
+    default_adversary: ClassVar[Forest] = Forest(n_trees=8, max_depth=3, min_leaf=5)
+
+    def _bounds(self, count: int) -> list[float | None] | None:
+        """Each function's bound, where None asks for the default; None if there is no bound."""
+        return None
+
+    def _ridge(self, problem: Problem) -> Array | None:
+        """The ridge weights, of shape (functions, n)."""
+        return None
+
+    def _critic(self, oracle: Oracle) -> Oracle:
+        """The adversary's oracle for one moment."""
+        return oracle
+
+    def _fit(self, problem: Problem) -> None:
+        self._check_parameters()
+        equations, is_textbook = problem.equations, self.dynamics == "textbook"
+        for equation in equations:
+            equation.warn_if_weak(nonlinear=True, stacklevel=4)
+        learners = self._classes("learner", self.default_learner, len(equations))
+        critics = self._classes("adversary", self.default_adversary, len(equations))
+        bounds = self._bounds(len(equations))
+        if bounds is not None and not is_textbook:
+            learners = [_with_soft_votes(learner) for learner in learners]
+
+        # A limit that the user put on g itself must not move to g's departure from a line.
+        limited = any(bounds or ()) or any(learner.has_units for learner in learners)
+        lines = self._baselines(problem, "zero" if is_textbook or limited else "linear")
+        in_units = is_textbook or any(each.has_units for each in learners + critics)
+        scale = 1.0 if in_units else problem.spread
+        offsets = [
+            line(equation.regressors) for line, equation in zip(lines, equations, strict=True)
+        ]
+        loss = MomentLoss(problem.moments(offsets, scale), self._ridge(problem))
+
+        oracles = []
+        for j, (learner, equation) in enumerate(zip(learners, equations, strict=True)):
+            bound = None
+            if bounds is not None and (given := bounds[j]) is not None:
+                bound = given / scale
+            elif bounds is not None and not learner.has_units:
+                bound = _default_bound(loss.moments, is_textbook)
+            oracles.append(learner.on(equation.regressors, equation.support, bound))
+        pairs = zip(critics, equations, strict=True)
+        critic = Product(*(self._critic(each.on(e.instruments, e.weights)) for each, e in pairs))
+        result = self._play(loss, Product(*oracles), critic, (problem.spread / scale) ** 2)
+
+        parts = zip(equations, lines, result.x.function.functions, strict=True)
+        self._store([Curve(e.reader, line, scale, function) for e, line, function in parts], result)
+        self.scale_ = scale
+
+    def _play(self, loss: MomentLoss, learner: Product, critic: Product, variance: float) -> Result:
+        rng = np.random.default_rng(self.random_state)
+        tol = None if self.tol is None else self.tol * variance
+        options: dict[str, Any] = {"random_state": rng, "progress": _progress(self.verbose)}
+        if self.dynamics == "textbook":
+            game = dynamics.textbook(loss, learner, critic)
+            result = game.play(self.n_iter or _TEXTBOOK_ROUNDS, tol, **options)
+            if result.upper > max(moment.weights @ moment.outcome**2 for moment in loss.moments):
+                _warn("The textbook dynamics ended worse than g = 0. Use dynamics='adaptive'.")
+        else:
+            if tol is None and learner.exact and critic.exact:
+                tol = dynamics.EXACT_TOL * variance
+            elif tol is None:
+                tol = dynamics.resolution(loss, critic, rng, variance)
+                options |= {"min_rounds": _MIN_ROUNDS, "check_every": 20}
+            if dynamics.has_closed_form(learner, critic):
+                result = dynamics.solve_closed_form(loss, learner, critic, tol)
+            else:
+                game = dynamics.adaptive(loss, learner, critic)
+                result = game.play(self.n_iter or _MAX_ROUNDS, tol, **options)
+        if tol is not None and not result.converged:
+            _warn(
+                f"{result.message} (See n_iter and tol.) If more rounds do not help, no function of"
+                " the learner's class satisfies the moment condition."
+            )
+        return result
+
+    def _baselines(self, problem: Problem, automatic: str) -> list[Line]:
+        kind = automatic if self.baseline == "auto" else self.baseline
+        if kind == "linear":
+            return fit_lines(problem, STRONG_F)[0]
+        level = problem.mean if kind == "mean" else 0.0
+        return [Line(level, np.zeros(len(equation.endogenous))) for equation in problem.equations]
+
+    def _classes(self, name: str, default: Forest, count: int) -> list[FunctionClass]:
+        classes = []
+        for given in per_function(name, getattr(self, name), count):
+            chosen = default if given is None else given
+            if isinstance(chosen, Forest) and chosen.n_jobs is None:
+                chosen = evolve(chosen, n_jobs=self.n_jobs)
+            elif hasattr(chosen, "fit") and hasattr(chosen, "predict"):
+                chosen = Estimator(chosen)
+            if not isinstance(chosen, FunctionClass):
+                raise PairingError(
+                    f"{type(self).__name__}'s {name} must be a function class, such as Forest() or"
+                    f" Features(), or a scikit-learn predictor, but is a {type(chosen).__name__}."
+                )
+            classes.append(chosen)
+        return classes
+
+    def _check_parameters(self) -> None:
+        choices = {
+            "dynamics": ("adaptive", "textbook"),
+            "baseline": ("auto", "linear", "mean", "zero"),
+        }
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(
+                    f"{name} must be one of {allowed}, but is {getattr(self, name)!r}."
+                )
+        if self.n_iter is not None:
+            check_scalar(self.n_iter, "n_iter", Integral, min_val=1)
+        if self.tol is not None:
+            check_scalar(self.tol, "tol", Real, min_val=0)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Bounded(Ensemble):
+    """Functions held within a bound."""
+
+    bound: Any = None
+
+    def _bounds(self, count: int) -> list[float | None]:
+        return _positive("bound", self.bound, count)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Ridged(Ensemble):
+    """Functions held by a ridge penalty."""
+
+    mu: Any = None
+
+    def _ridge(self, problem: Problem) -> Array:
+        # A moment's noise has variance 1/n, so a ridge of that order is a prior of fixed strength.
+        default = 5 / min(effective_rows(equation.weights) for equation in problem.equations)
+        pairs = zip(
+            _positive("mu", self.mu, len(problem.equations)), problem.equations, strict=True
+        )
+        return np.array([(mu or default) * equation.support for mu, equation in pairs])
+
+
+def per_function(name: str, value: Any, count: int) -> list[Any]:
+    """One value for each unknown function, from one for all or from a tuple of them."""
+    if not isinstance(value, tuple | list):
+        return [value] * count
+    if len(value) != count:
+        raise ValueError(f"{name} must be one value, or {count} of them, but has {len(value)}.")
+    return list(value)
+
+
+def _positive(name: str, value: Any, count: int) -> list[float | None]:
+    values = per_function(name, value, count)
+    for each in values:
+        if each is not None and not (isinstance(each, Real) and 0 < float(each) < np.inf):
+            raise ValueError(f"{name} must be a positive number or None, but is {each!r}.")
+    return values
+
+
+def _default_bound(moments: tuple[Moment, ...], is_textbook: bool) -> float:
+    # g can range wider than y where the confounder offsets it. A line search pays nothing for
+    # slack, but equal weights jump by the bound, so the textbook dynamics get none.
+    widest = max(float(np.abs(m.outcome[m.weights > 0]).max()) for m in moments) or 1.0
+    return widest if is_textbook else 4 * widest
+
+
+def _with_soft_votes(learner: FunctionClass) -> FunctionClass:
+    if isinstance(learner, Forest) and learner.criterion is None:
+        return evolve(learner, criterion=SoftVote())
+    return learner
+
+
+def _progress(verbose: bool | None) -> bool | None:
+    return None if verbose is None else bool(verbose)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)

@@ -1,0 +1,149 @@
+"""One unknown function, with its regressors and instruments, checked and encoded."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from iv.first_stage import STRONG_F, FirstStage
+from oracles import Array
+from oracles.tables import Schema, Table
+
+
+class WeakInstrumentWarning(UserWarning):
+    """The instruments barely move an endogenous regressor, so the fit says little about it."""
+
+
+@frozen(eq=False)
+class Reader:
+    """Turns new rows into the matrix that a fitted function reads."""
+
+    label: str
+    schema: Schema
+    kept: Array
+
+    def __call__(self, X: Any) -> Array:
+        return self.schema.encode(Table.read(X, self.label))[:, self.kept]
+
+
+@frozen(eq=False)
+class Equation:
+    """E[left − g(regressors) | instruments] = 0, on n rows.
+
+    `instruments` holds the controls too. `weights` is the moment's, and `support` covers every row
+    on which g is read; both sum to one. Redundant controls and instruments are gone.
+    """
+
+    regressors: Array
+    instruments: Array
+    endogenous: Array
+    weights: Array
+    support: Array
+    first_stage: FirstStage
+    reader: Reader
+
+    @staticmethod
+    def build(
+        X: Table, Z: Table | None, endogenous: Any, weights: Array, support: Array, prefix: str = ""
+    ) -> Equation:
+        """`prefix` is what this equation's parameter names begin with, for the messages."""
+        schema = Schema.learn(X, support > 0)
+        regressors = schema.encode(X, support > 0)
+        is_endogenous = _select(X, endogenous, f"{prefix}endogenous")[schema.origins]
+        if Z is None and is_endogenous.any():
+            raise ValueError(
+                f"{X.label} has endogenous columns, so fit needs {prefix}instruments=. If every"
+                f" column is exogenous, say so with {prefix}endogenous=[]."
+            )
+        used = weights > 0
+        excluded = regressors[:, :0] if Z is None else Schema.learn(Z, used).encode(Z, used)
+        controls = regressors[:, ~is_endogenous]
+        stage = FirstStage.of(controls, excluded, regressors[:, is_endogenous], weights)
+        if used.sum() <= stage.new_controls.sum() + stage.new_instruments.sum() + 1:
+            raise ValueError(
+                f"{used.sum()} rows are too few for {controls.shape[1] + excluded.shape[1]}"
+                f" controls and {prefix}instruments: they would reproduce any column."
+            )
+
+        def title(faulty: Array) -> str:
+            return X.title(schema.origins[is_endogenous][faulty.argmax()])
+
+        if stage.explained.any():
+            raise ValueError(
+                f"The endogenous {title(stage.explained)} is among the {prefix}instruments, or is a"
+                " linear function of them, so it would instrument itself. If it is a control,"
+                f" list only the other columns in {prefix}endogenous=."
+            )
+        if not stage.new_endogenous.all():
+            raise ValueError(
+                f"The endogenous {title(~stage.new_endogenous)} is constant, or a linear function"
+                " of the other columns, so its effect cannot be told from theirs."
+            )
+        if is_endogenous.any() and not stage.new_instruments.any():
+            raise ValueError(
+                f"The {prefix}instruments are constant, or only repeat the controls. At least one"
+                " must vary on its own."
+            )
+        kept = np.ones(len(is_endogenous), bool)
+        kept[~is_endogenous] = stage.new_controls
+        if not kept.any():
+            raise ValueError(f"Every column of {X.label} is constant.")
+        instruments = np.hstack(
+            [controls[:, stage.new_controls], excluded[:, stage.new_instruments]]
+        )
+        reader = Reader(X.label, schema, kept)
+        return Equation(
+            regressors[:, kept], instruments, is_endogenous[kept], weights, support, stage, reader
+        )
+
+    def linear_part(self, least_f: float) -> Array:
+        """Maps the regressors to the controls and the directions whose F is at least `least_f`."""
+        stage, identity = self.first_stage, np.eye(len(self.endogenous))
+        strong = stage.directions[:, stage.statistics >= least_f]
+        return np.hstack([identity[:, ~self.endogenous], identity[:, self.endogenous] @ strong])
+
+    def warn_if_weak(self, nonlinear: bool, stacklevel: int) -> None:
+        """Warn below an F of 10. A `nonlinear` critic also gets credit for curved first stages."""
+        statistic = self.first_stage.weakest
+        if nonlinear and statistic < STRONG_F:
+            from scipy.stats import rankdata
+
+            controls, excluded = np.hsplit(self.instruments, [(~self.endogenous).sum()])
+            ranks = rankdata(excluded, axis=0) / len(excluded) - 0.5
+            cubic = np.hstack([ranks, ranks**2, ranks**3])
+            curved = FirstStage.of(
+                controls, cubic, self.regressors[:, self.endogenous], self.weights
+            )
+            statistic = max(statistic, curved.weakest)
+        if statistic < STRONG_F:
+            warnings.warn(
+                f"The instruments for {self.reader.label} are weak: the first-stage F is"
+                f" {statistic:.2f}, below {STRONG_F:g}. The data say little about the effect of the"
+                " endogenous columns, so do not trust the fit's shape in them.",
+                WeakInstrumentWarning,
+                stacklevel=stacklevel,
+            )
+
+
+def _select(table: Table, wanted: Any, parameter: str) -> Array:
+    count = len(table.columns)
+    if wanted is None:
+        return np.ones(count, bool)
+    keys: Iterable[Any] = [wanted] if isinstance(wanted, str | Integral) else wanted
+    mask = np.zeros(count, bool)
+    for key in keys:
+        if isinstance(key, bool | np.bool_):
+            raise ValueError(f"{parameter} lists columns by name or position, not by a mask.")
+        if table.names is not None and key in table.names:
+            mask[table.names.index(key)] = True
+        elif isinstance(key, Integral) and -count <= int(key) < count:
+            mask[int(key)] = True
+        else:
+            has = f"the columns {list(table.names)}" if table.names else f"{count} unnamed columns"
+            raise ValueError(f"{parameter} lists {key!r}, but {table.label} has {has}.")
+    return mask

@@ -1,0 +1,99 @@
+"""What the instruments can tell about the regressors, to first order."""
+
+from __future__ import annotations
+
+import numpy as np
+from attrs import frozen
+
+from oracles import Array
+
+STRONG_F = 10.0  # Staiger and Stock's rule of thumb
+_DEPENDENT = 1e-7  # about the rounding of data that were once stored as float32
+
+
+def effective_rows(weights: Array) -> float:
+    """Kish's effective sample size, for weights that sum to one."""
+    return 1 / float(weights @ weights)
+
+
+@frozen(eq=False)
+class FirstStage:
+    """The linear structure of controls, excluded instruments and endogenous columns.
+
+    Each mask is over its own group of columns. A column is *new* if it is no linear function of a
+    constant and the columns before it, where the controls come before both other groups.
+    """
+
+    new_controls: Array
+    new_instruments: Array
+    new_endogenous: Array
+    explained: Array
+    """The endogenous columns that are exact linear functions of controls and instruments."""
+    directions: Array
+    """The canonical combinations of the endogenous columns, as columns, strongest first."""
+    correlations: Array
+    statistics: Array
+    """The first-stage F of each direction. The last is that of Cragg and Donald, rescaled to
+    Sanderson and Windmeijer's degrees of freedom."""
+
+    @staticmethod
+    def of(controls: Array, instruments: Array, endogenous: Array, weights: Array) -> FirstStage:
+        """Analyse three matrices with the same rows, under row weights that sum to one."""
+        columns = np.hstack([controls, instruments, endogenous])
+        # Subtracting a row first leaves a constant column exactly zero.
+        columns = columns - columns[weights.argmax()]
+        columns -= weights @ columns
+        columns *= np.sqrt(weights)[:, None]
+        # R has the columns' inner products, and only as many rows as there are columns.
+        small = np.asarray(np.linalg.qr(columns, "r"))
+        lengths = np.linalg.norm(small, axis=0)
+        lengths[lengths == 0] = 1.0
+        ends = np.cumsum([controls.shape[1], instruments.shape[1]])
+        small_controls, small_instruments, small_endogenous = np.hsplit(small / lengths, ends)
+
+        known, new_controls = _extend(small[:, :0], small_controls)
+        exogenous, new_instruments = _extend(known, small_instruments)
+        regressors, new_endogenous = _extend(known, small_endogenous)
+        unexplained = small_endogenous - exogenous @ (exogenous.T @ small_endogenous)
+        explained = new_endogenous & (np.linalg.norm(unexplained, axis=0) < _DEPENDENT)
+
+        excluded, own = exogenous[:, known.shape[1] :], regressors[:, known.shape[1] :]
+        _, singular, rotation = np.linalg.svd(excluded.T @ own)
+        correlations = np.zeros(own.shape[1])
+        correlations[: len(singular)] = singular
+        directions = np.zeros((endogenous.shape[1], own.shape[1]))
+        triangle = own.T @ small_endogenous[:, new_endogenous]
+        directions[new_endogenous] = np.linalg.solve(triangle, rotation.T)
+        spare = max(effective_rows(weights) - exogenous.shape[1] - 1, 0)
+        tested = np.maximum(excluded.shape[1] - np.arange(own.shape[1]), 1)
+        statistics = spare / tested * correlations**2 / np.maximum(1 - correlations**2, 1e-15)
+        return FirstStage(
+            new_controls,
+            new_instruments,
+            new_endogenous,
+            explained,
+            directions / lengths[ends[1] :, None],
+            correlations,
+            statistics,
+        )
+
+    @property
+    def identified(self) -> bool:
+        """Whether the instruments move every direction at all."""
+        return bool(np.all(self.correlations > _DEPENDENT))
+
+    @property
+    def weakest(self) -> float:
+        """The lowest F of any direction; infinite if nothing is endogenous."""
+        return float(self.statistics.min(initial=np.inf))
+
+
+def _extend(basis: Array, columns: Array) -> tuple[Array, Array]:
+    """Gram-Schmidt on unit columns: the longer orthonormal basis, and which columns added to it."""
+    new = np.zeros(columns.shape[1], bool)
+    for position, column in enumerate(columns.T):
+        for _ in range(2):  # the second pass removes the rounding of the first
+            column = column - basis @ (basis.T @ column)
+        if (length := np.linalg.norm(column)) > _DEPENDENT:
+            basis, new[position] = np.column_stack([basis, column / length]), True
+    return basis, new

@@ -1,0 +1,103 @@
+"""The two contracts of this package: oracles, and the function classes that make them."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from oracles.actions import Action, Array
+from oracles.errors import PairingError, UnboundedError
+from oracles.objectives import Linear, Objective, Quadratic
+
+
+class Oracle(ABC):
+    """Minimises objectives over one set of actions, each a vector of shape (size,).
+
+    >>> class Signs(Oracle):
+    ...     size, exact = 2, True
+    ...     def minimize(self, objective, previous=None, rng=None):
+    ...         return np.where(objective.linear > 0, -1.0, 1.0)
+    >>> Signs().minimize(Linear(np.array([3.0, -1.0])))
+    array([-1.,  1.])
+    """
+
+    __slots__ = ()
+
+    @property
+    @abstractmethod
+    def size(self) -> int:
+        """The length of an action."""
+
+    @property
+    @abstractmethod
+    def exact(self) -> bool:
+        """Whether `minimize` returns a true minimiser. Only then is a gap a certificate."""
+
+    @abstractmethod
+    def minimize(
+        self,
+        objective: Objective,
+        previous: Action | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> Action:
+        """Return a minimiser. `previous` is the last action, for oracles that start warm."""
+
+    def center(self) -> Action:
+        """The action nearest the origin, which a player plays before it has seen anything."""
+        return self.minimize(Quadratic(1.0, np.zeros(self.size)), rng=np.random.default_rng(0))
+
+    def diameter(self) -> float:
+        """An upper bound on the Euclidean distance between two actions; infinite if none.
+
+        By default, the diagonal of the set's bounding box, from 2·size linear minimisations.
+        """
+        widths = []
+        for coordinate in range(self.size):
+            axis = np.eye(1, self.size, coordinate)[0]
+            try:
+                low, high = (np.asarray(self.minimize(Linear(s * axis))) for s in (1.0, -1.0))
+            except UnboundedError:
+                return np.inf
+            widths.append(high[coordinate] - low[coordinate])
+        return float(np.linalg.norm(widths))
+
+    def describe(self) -> tuple[Any, list[Any]]:
+        """A fresh cvxpy expression of shape (size,), and constraints that keep it in the set."""
+        raise PairingError(f"{type(self).__name__} is not a set that cvxpy can describe.")
+
+    def separable(self, objective: Objective) -> Linear | Quadratic:
+        """Pass a linear or diagonal quadratic objective of the right size, and refuse others."""
+        if not isinstance(objective, Linear | Quadratic):
+            raise PairingError(
+                f"{type(self).__name__} minimises Linear and Quadratic objectives, but got"
+                f" {type(objective).__name__}. Use a gradient player, or an exact oracle."
+            )
+        if len(objective.linear) != self.size:
+            raise PairingError(
+                f"{type(self).__name__} has {self.size} coordinates, but the objective has"
+                f" {len(objective.linear)}."
+            )
+        return objective
+
+
+class FunctionClass(ABC):
+    """A class of functions, which becomes an oracle once it meets a sample.
+
+    Over a sample, minimising a quadratic objective is weighted regression, and minimising a
+    linear one over bounded functions is weighted classification.
+    """
+
+    __slots__ = ()
+
+    @property
+    def has_units(self) -> bool:
+        """Whether the class limits its functions' values, so that a target must not be rescaled."""
+        return False
+
+    @abstractmethod
+    def on(self, X: Array, weights: Array | None = None, bound: float | None = None) -> Oracle:
+        """The oracle over this class's values on the rows of X, of shape (n, columns).
+
+        Rows whose entry in `weights`, of shape (n,), is zero do not shape the class.
+        `bound`, if given, limits the absolute value of the functions on the sample.
+        """

@@ -1,0 +1,101 @@
+"""Split criteria: how a tree reads an objective with slopes b and curvatures c."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from attrs import frozen
+
+from oracles.actions import Array
+from oracles.errors import PairingError, UnboundedError
+from oracles.objectives import Linear, Quadratic
+
+
+class Criterion(ABC):
+    """Gives each row a curvature, and each leaf a value from its sums G = Σ b and H = Σ c.
+
+    The grower maximises the sum over leaves of G²/H, or of |G| if `absolute`.
+    """
+
+    __slots__ = ()
+    absolute: ClassVar[bool] = False
+
+    @abstractmethod
+    def curvature(
+        self, objective: Linear | Quadratic, weights: Array, bound: float | None
+    ) -> Array:
+        """The curvatures, of shape (n,). `weights` are those of the oracle's sample."""
+
+    @abstractmethod
+    def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
+        """The leaves' values, from their G and H."""
+
+
+@frozen
+class SquaredError(Criterion):
+    """Weighted regression: a leaf is worth G²/H, and takes the value −G/H within the bound."""
+
+    def curvature(
+        self, objective: Linear | Quadratic, weights: Array, bound: float | None
+    ) -> Array:
+        if isinstance(objective, Linear):
+            raise PairingError("SquaredError cannot split on a Linear objective. Use LinearGain.")
+        given = objective.curvature
+        return given if isinstance(given, np.ndarray) else np.full(len(weights), given)
+
+    def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
+        values = -slopes / np.where(curvatures > 0, curvatures, np.inf)
+        return values if bound is None else values.clip(-bound, bound)
+
+
+@frozen
+class LinearGain(Criterion):
+    """Classification by the linear objective itself: a leaf is worth |G|, and plays ∓bound."""
+
+    absolute: ClassVar[bool] = True
+
+    def curvature(
+        self, objective: Linear | Quadratic, weights: Array, bound: float | None
+    ) -> Array:
+        if not isinstance(objective, Linear):
+            raise PairingError(
+                f"{type(self).__name__} cannot split on a Quadratic objective. Use SquaredError."
+            )
+        if bound is None:
+            raise UnboundedError("A Linear objective has no minimum over a Forest without a bound.")
+        return weights
+
+    def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
+        return np.sign(slopes) * -(bound or 1.0)
+
+
+@frozen
+class Gini(LinearGain):
+    """Classification of the sign of −b, with weights |b|, by Gini impurity.
+
+    With c = |b| a leaf's weighted impurity is (H − G²/H)/2, so the regression score serves.
+    """
+
+    absolute: ClassVar[bool] = False
+
+    def curvature(
+        self, objective: Linear | Quadratic, weights: Array, bound: float | None
+    ) -> Array:
+        super().curvature(objective, weights, bound)
+        return np.abs(objective.linear)
+
+
+@frozen
+class SoftVote(LinearGain):
+    """Classification in which a leaf votes in proportion to its mean slope −G/H.
+
+    The surest leaf plays the full bound, and splits go by G²/H with the sample's weights as H. Such
+    a tree lowers the linear objective less than `LinearGain`'s does, but it points along the
+    gradient, so a line search gets further with it.
+    """
+
+    absolute: ClassVar[bool] = False
+
+    def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
+        votes = -slopes / np.where(curvatures > 0, curvatures, np.inf)
+        return votes * ((bound or 1.0) / (np.abs(votes).max() or 1.0))

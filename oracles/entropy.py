@@ -1,0 +1,57 @@
+"""The negative entropy, which is the natural regulariser of a simplex."""
+
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from oracles.actions import Array
+from oracles.objectives import Linear, Objective
+
+_TINY = np.finfo(float).tiny
+
+
+def softmin(losses: Array, temperature: float) -> Array:
+    """The distribution proportional to exp(−losses / temperature), safe at any temperature."""
+    excess = losses.min() - losses
+    # Past this cut the exponential is zero anyway, and the division could overflow.
+    weights = (
+        np.exp(np.maximum(excess, -800 * temperature) / temperature) if temperature else excess == 0
+    )
+    return weights / weights.sum()
+
+
+@frozen(eq=False)
+class Entropy(Objective):
+    """temperature · Σ xᵢ log xᵢ + ⟨linear, x⟩ + constant, for x ≥ 0 of shape (size,).
+
+    >>> from oracles import Simplex
+    >>> Simplex(2).minimize(Entropy() + Linear(np.log([1.0, 3.0])))
+    array([0.75, 0.25])
+    """
+
+    temperature: float = 1.0
+    linear: Array | float = 0.0
+    constant: float = 0.0
+
+    def value(self, x: Array) -> float:
+        slope = self.temperature * np.log(np.maximum(x, _TINY)) + self.linear
+        return float(slope @ x) + self.constant
+
+    def gradient(self, x: Array) -> Array:
+        return self.temperature * (np.log(np.maximum(x, _TINY)) + 1) + self.linear
+
+    def expression(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        terms = cp.multiply(self.linear, x) - self.temperature * cp.entr(x)
+        return cp.sum(terms) + self.constant
+
+    def merged(self, other: Objective) -> Objective | None:
+        if not isinstance(other, Linear | Entropy):
+            return None
+        temperature = self.temperature + (other.temperature if isinstance(other, Entropy) else 0)
+        return Entropy(temperature, self.linear + other.linear, self.constant + other.constant)
+
+    def __mul__(self, factor: float) -> "Entropy":
+        return Entropy(factor * self.temperature, factor * self.linear, factor * self.constant)

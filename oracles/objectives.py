@@ -1,0 +1,289 @@
+"""Convex functions of a player's own action. They add and scale."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, cast
+
+import numpy as np
+from attrs import frozen
+
+from oracles.actions import Array
+from oracles.errors import PairingError
+
+
+class Objective(ABC):
+    """A convex function of a vector of shape (size,), to be minimised.
+
+    A subclass gives `value` and `gradient`, and `expression` if cvxpy should minimise it.
+
+    >>> total = 2 * Linear(np.array([1.0, 0.0])) + Quadratic.around(np.zeros(2))
+    >>> total.value(np.array([1.0, 1.0]))
+    3.0
+    """
+
+    __slots__ = ()
+    __array_ufunc__ = None  # so that a numpy scalar on the left defers to __rmul__
+    compact: ClassVar[bool] = False
+    """Whether a sum of such objectives is no larger than one of them."""
+
+    @abstractmethod
+    def value(self, x: Array) -> float:
+        """The objective at x."""
+
+    @abstractmethod
+    def gradient(self, x: Array) -> Array:
+        """A subgradient at x, of x's shape."""
+
+    def expression(self, x: Any) -> Any:
+        """The objective as a cvxpy expression of x."""
+        raise PairingError(
+            f"cvxpy cannot minimise a {type(self).__name__} objective, which has no `expression`."
+            " Use a gradient player, or state the loss in cvxpy."
+        )
+
+    def tangent(self, x: Array) -> Linear:
+        """The linear lower bound that touches the objective at x."""
+        slope = self.gradient(x)
+        return Linear(slope, self.value(x) - float(slope @ x))
+
+    def pull_back(self, matrix: Any) -> Objective:
+        """The objective β ↦ self(matrix @ β)."""
+        return Composed(self, matrix)
+
+    def merged(self, other: Objective) -> Objective | None:
+        """The sum with `other` as a single term, if it has such a form."""
+        return None
+
+    def __add__(self, other: Objective) -> Objective:
+        merged = self.merged(other) or other.merged(self)
+        return merged or Sum((self,), (1.0,)).merged(other)
+
+    def __mul__(self, factor: float) -> Objective:
+        return Sum((self,), (factor,))
+
+    def __rmul__(self, factor: float) -> Objective:
+        return self * factor
+
+
+@frozen(eq=False)
+class Linear(Objective):
+    """⟨linear, x⟩ + constant, with `linear` of shape (size,).
+
+    >>> Linear(np.array([1.0, 2.0]), 0.5).value(np.array([1.0, 1.0]))
+    3.5
+    """
+
+    linear: Array
+    constant: float = 0.0
+    curvature: ClassVar[float] = 0.0
+    compact: ClassVar[bool] = True
+
+    def value(self, x: Array) -> float:
+        return float(self.linear.dot(x)) + self.constant
+
+    def gradient(self, x: Array) -> Array:
+        return self.linear
+
+    def expression(self, x: Any) -> Any:
+        return self.linear @ x + self.constant
+
+    def tangent(self, x: Array) -> Linear:
+        return self
+
+    def pull_back(self, matrix: Any) -> Linear:
+        return Linear(matrix.T @ self.linear, self.constant)
+
+    def merged(self, other: Objective) -> Objective | None:
+        if type(other) is Linear:
+            return Linear(self.linear + other.linear, self.constant + other.constant)
+        return None
+
+    def __mul__(self, factor: float) -> Linear:
+        return self if factor == 1 else Linear(factor * self.linear, factor * self.constant)
+
+    def __getitem__(self, block: slice) -> Linear:
+        return Linear(self.linear[block])
+
+
+@frozen(eq=False)
+class Quadratic(Objective):
+    """½ Σ curvatureᵢ·xᵢ² + ⟨linear, x⟩ + constant.
+
+    `linear` has shape (size,); `curvature` has that shape or is one number, and is not negative.
+    Unlike a weight and a target, this form can give a slope to a row of zero curvature.
+
+    >>> Quadratic(2.0, np.array([-2.0])).gradient(np.array([1.0]))
+    array([0.])
+    """
+
+    curvature: Array | float
+    linear: Array
+    constant: float = 0.0
+    compact: ClassVar[bool] = True
+
+    @staticmethod
+    def around(target: Array, weights: Array | float = 1.0) -> Quadratic:
+        """The squared distance ½ Σ weightᵢ·(xᵢ − targetᵢ)²."""
+        pull = weights * target
+        return Quadratic(weights, -pull, 0.5 * float(pull @ target))
+
+    def value(self, x: Array) -> float:
+        return float(0.5 * (self.curvature * x).dot(x) + self.linear.dot(x)) + self.constant
+
+    def gradient(self, x: Array) -> Array:
+        return self.curvature * x + self.linear
+
+    def expression(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        squares = cp.sum_squares(cp.multiply(np.sqrt(self.curvature), x))
+        return squares / 2 + self.linear @ x + self.constant
+
+    def pull_back(self, matrix: Any) -> Objective:
+        if not isinstance(matrix, np.ndarray):
+            return Composed(self, matrix)
+        hessian = (matrix.T * self.curvature) @ matrix
+        return DenseQuadratic(hessian, matrix.T @ self.linear, self.constant)
+
+    def merged(self, other: Objective) -> Objective | None:
+        if not isinstance(other, Linear | Quadratic):
+            return None
+        return Quadratic(
+            self.curvature + other.curvature,
+            self.linear + other.linear,
+            self.constant + other.constant,
+        )
+
+    def __mul__(self, factor: float) -> Quadratic:
+        if factor == 1:
+            return self
+        return Quadratic(factor * self.curvature, factor * self.linear, factor * self.constant)
+
+    def __getitem__(self, block: slice) -> Quadratic:
+        whole = self.curvature
+        return Quadratic(
+            whole[block] if isinstance(whole, np.ndarray) else whole, self.linear[block]
+        )
+
+
+@frozen(eq=False)
+class DenseQuadratic(Objective):
+    """½ xᵀ·hessian·x + ⟨linear, x⟩ + constant, for a positive semidefinite (size, size) hessian.
+
+    >>> DenseQuadratic(np.ones((2, 2)), np.zeros(2)).value(np.array([1.0, 1.0]))
+    2.0
+    """
+
+    hessian: Array
+    linear: Array
+    constant: float = 0.0
+    compact: ClassVar[bool] = True
+
+    def value(self, x: Array) -> float:
+        return float(x @ (0.5 * (self.hessian @ x) + self.linear)) + self.constant
+
+    def gradient(self, x: Array) -> Array:
+        return self.hessian @ x + self.linear
+
+    def root(self) -> Array:
+        """A square matrix R with RᵀR = hessian."""
+        eigenvalues, eigenvectors = np.linalg.eigh(self.hessian)
+        return (eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))).T
+
+    def expression(self, x: Any) -> Any:
+        import cvxpy as cp
+
+        return cp.sum_squares(self.root() @ x) / 2 + self.linear @ x + self.constant
+
+    def pull_back(self, matrix: Any) -> DenseQuadratic:
+        hessian = matrix.T @ (matrix.T @ self.hessian).T
+        return DenseQuadratic(hessian, matrix.T @ self.linear, self.constant)
+
+    def merged(self, other: Objective) -> Objective | None:
+        if isinstance(other, DenseQuadratic):
+            extra = other.hessian
+        elif isinstance(other, Linear | Quadratic):
+            extra = other.curvature * np.eye(len(self.linear))
+        else:
+            return None
+        return DenseQuadratic(
+            self.hessian + extra, self.linear + other.linear, self.constant + other.constant
+        )
+
+    def __mul__(self, factor: float) -> DenseQuadratic:
+        return DenseQuadratic(factor * self.hessian, factor * self.linear, factor * self.constant)
+
+
+@frozen(eq=False)
+class Composed(Objective):
+    """x ↦ outer(matrix @ x), without forming the product of the two."""
+
+    outer: Objective
+    matrix: Any
+
+    def value(self, x: Array) -> float:
+        return self.outer.value(self.matrix @ x)
+
+    def gradient(self, x: Array) -> Array:
+        return self.matrix.T @ self.outer.gradient(self.matrix @ x)
+
+    def expression(self, x: Any) -> Any:
+        return self.outer.expression(self.matrix @ x)
+
+    def pull_back(self, matrix: Any) -> Objective:
+        return self.outer.pull_back(self.matrix @ matrix)
+
+
+@frozen(eq=False)
+class Sum(Objective):
+    """Σ factorₖ·termₖ, for terms that have no single form."""
+
+    terms: tuple[Objective, ...]
+    factors: tuple[float, ...]
+
+    def _scaled(self) -> zip[tuple[float, Objective]]:
+        return zip(self.factors, self.terms, strict=True)
+
+    def value(self, x: Array) -> float:
+        return sum(factor * term.value(x) for factor, term in self._scaled())
+
+    def gradient(self, x: Array) -> Array:
+        return np.sum([factor * term.gradient(x) for factor, term in self._scaled()], axis=0)
+
+    def expression(self, x: Any) -> Any:
+        return sum(factor * term.expression(x) for factor, term in self._scaled())
+
+    def pull_back(self, matrix: Any) -> Objective:
+        return weighted_sum([term.pull_back(matrix) for term in self.terms], self.factors)
+
+    def merged(self, other: Objective) -> Sum:
+        terms, factors = list(self.terms), list(self.factors)
+        for factor, new in other._scaled() if isinstance(other, Sum) else [(1.0, other)]:
+            for k, old in enumerate(terms):
+                if old is new:
+                    factors[k] += factor
+                    break
+                if old.compact and new.compact:
+                    terms[k], factors[k] = factors[k] * old + factor * new, 1.0
+                    break
+            else:
+                terms.append(new)
+                factors.append(factor)
+        return Sum(tuple(terms), tuple(factors))
+
+    def __mul__(self, factor: float) -> Sum:
+        return Sum(self.terms, tuple(factor * old for old in self.factors))
+
+
+def weighted_sum(objectives: Sequence[Objective], weights: Sequence[float] | Array) -> Objective:
+    """Return Σ weightₖ·objectiveₖ."""
+    if len(objectives) > 2 and all(type(objective) is Linear for objective in objectives):
+        lines = cast("Sequence[Linear]", objectives)
+        slope = np.dot(weights, [line.linear for line in lines])
+        return Linear(slope, float(np.dot(weights, [line.constant for line in lines])))
+    total = objectives[0] * weights[0]
+    for objective, weight in zip(objectives[1:], weights[1:], strict=True):
+        total = total + objective * weight
+    return total

@@ -1,0 +1,85 @@
+"""Exact minimisation through cvxpy."""
+
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from oracles.actions import Array
+from oracles.errors import SolverError, UnboundedError
+from oracles.objectives import DenseQuadratic, Linear, Objective, Quadratic
+
+Description = Callable[[], tuple[Any, list[Any]]]
+
+
+def solve(problem: Any, subject: str) -> None:
+    """Solve a cvxpy problem, or raise an error that names `subject` and the status."""
+    import cvxpy as cp
+
+    # A certificate is only as good as its solves, so try for more digits than the default first.
+    for accuracy in (1e-11, 1e-8):
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Solution may be inaccurate")
+                problem.solve(
+                    cp.CLARABEL, tol_gap_abs=accuracy, tol_gap_rel=accuracy, tol_feas=accuracy
+                )
+            status = problem.status
+        except cp.SolverError:
+            status = cp.SOLVER_ERROR
+        if status == cp.OPTIMAL:
+            return
+    error = UnboundedError if status == cp.UNBOUNDED else SolverError
+    raise error(f"Minimising {subject} ended with the status '{status}'.")
+
+
+class Programs(threading.local):
+    """One set's cvxpy problems: compiled once per kind of objective, then given new parameters.
+
+    Parameters are mutable, so each thread and each copy compiles its own.
+    """
+
+    def __init__(self) -> None:
+        self._compiled: dict[type, tuple[Any, Any, Any, Any]] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Programs, ()
+
+    def minimize(self, objective: Objective, describe: Description, name: str) -> Array:
+        """Minimise the objective over the set that `describe` states."""
+        import cvxpy as cp
+
+        if isinstance(objective, Linear | Quadratic | DenseQuadratic):
+            problem, x = self._load(objective, describe)
+        else:
+            x, constraints = describe()
+            problem = cp.Problem(cp.Minimize(objective.expression(x)), constraints)
+        solve(problem, f"a {type(objective).__name__} objective over {name}")
+        return np.array(x.value, dtype=float)
+
+    def _load(
+        self, objective: Linear | Quadratic | DenseQuadratic, describe: Description
+    ) -> tuple[Any, Any]:
+        import cvxpy as cp
+
+        if isinstance(objective, DenseQuadratic):
+            root = objective.root()
+        else:
+            root = np.sqrt(np.broadcast_to(objective.curvature, objective.linear.shape))
+        if type(objective) not in self._compiled:
+            x, constraints = describe()
+            slope, factor = cp.Parameter(x.shape), cp.Parameter(root.shape)
+            total = slope @ x
+            if not isinstance(objective, Linear):
+                total += (
+                    cp.sum_squares(factor @ x if root.ndim == 2 else cp.multiply(factor, x)) / 2
+                )
+            problem = cp.Problem(cp.Minimize(total), constraints)
+            self._compiled[type(objective)] = problem, x, slope, factor
+        problem, x, slope, factor = self._compiled[type(objective)]
+        # The solver's tolerances are absolute, and scaling moves no minimiser.
+        scale = max(np.abs(objective.linear).max(), np.abs(root).max() ** 2) or 1.0
+        slope.value, factor.value = objective.linear / scale, root / np.sqrt(scale)
+        return problem, x

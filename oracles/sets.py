@@ -1,0 +1,206 @@
+"""Exact oracles over convex sets of vectors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from attrs import field, frozen
+from attrs.validators import ge, gt
+
+from oracles.actions import Action, Array
+from oracles.base import Oracle
+from oracles.entropy import Entropy, softmin
+from oracles.errors import UnboundedError
+from oracles.objectives import DenseQuadratic, Linear, Objective, Quadratic
+from oracles.programs import Programs
+
+
+@frozen(eq=False)
+class VectorSet(Oracle):
+    """A convex set that uses a closed form where it has one, and cvxpy for all the rest."""
+
+    dimension: int = field(validator=ge(1))
+    _programs: Programs = field(factory=Programs, init=False, repr=False)
+
+    @property
+    def size(self) -> int:
+        return self.dimension
+
+    @property
+    def exact(self) -> bool:
+        return True
+
+    def constrain(self, x: Any) -> list[Any]:
+        """The cvxpy constraints that keep x in the set."""
+        return []
+
+    def closed_form(self, objective: Objective) -> Array | None:
+        """The minimiser, or None to leave this objective to cvxpy."""
+        return None
+
+    def describe(self) -> tuple[Any, list[Any]]:
+        import cvxpy as cp
+
+        x = cp.Variable(self.size)
+        return x, self.constrain(x)
+
+    def minimize(
+        self,
+        objective: Objective,
+        previous: Action | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> Array:
+        x = self.closed_form(objective)
+        if x is None:
+            return self._programs.minimize(objective, self.describe, type(self).__name__)
+        return x
+
+
+@frozen(eq=False)
+class ConvexSet(VectorSet):
+    """{x of shape (dimension,) : constraints(x)}, for any cvxpy constraints.
+
+    >>> import cvxpy as cp
+    >>> diamond = ConvexSet(2, lambda x: [cp.norm1(x) <= 1])
+    >>> diamond.minimize(Quadratic.around(np.array([1.0, 1.0]))).round(6)
+    array([0.5, 0.5])
+    """
+
+    constraints: Callable[[Any], list[Any]]
+
+    def constrain(self, x: Any) -> list[Any]:
+        return list(self.constraints(x))
+
+
+@frozen(eq=False)
+class Simplex(VectorSet):
+    """The probability vectors {x ≥ 0, Σ xᵢ = 1} of shape (dimension,).
+
+    >>> Simplex(3).minimize(Linear(np.array([2.0, 1.0, 3.0])))
+    array([0., 1., 0.])
+    """
+
+    def constrain(self, x: Any) -> list[Any]:
+        return [x >= 0, x.sum() == 1]
+
+    def center(self) -> Array:
+        return np.full(self.size, 1 / self.size)
+
+    def diameter(self) -> float:
+        return 2**0.5
+
+    def closed_form(self, objective: Objective) -> Array | None:
+        if isinstance(objective, Linear):
+            vertex = np.zeros(self.dimension)
+            vertex[objective.linear.argmin()] = 1.0
+            return vertex
+        if isinstance(objective, Entropy):
+            return softmin(objective.linear + np.zeros(self.dimension), objective.temperature)
+        if isinstance(objective, Quadratic) and np.all(objective.curvature > 0):
+            # xᵢ = max(level − linearᵢ, 0) / curvatureᵢ. Each prefix of the sorted slopes gives an
+            # upper bound on the level, and the true support attains it.
+            slopes = objective.linear - objective.linear.min()
+            give = np.ones(self.dimension) / objective.curvature
+            order = slopes.argsort()
+            level = ((1 + (slopes * give)[order].cumsum()) / give[order].cumsum()).min()
+            x = np.maximum(level - slopes, 0) * give
+            return x / x.sum()
+        return None
+
+
+def _floats(limit: Any) -> Array | float:
+    return np.asarray(limit, dtype=float) if np.ndim(limit) else float(limit)
+
+
+@frozen(eq=False)
+class Box(VectorSet):
+    """{lower ≤ x ≤ upper} of shape (dimension,). Each limit is a number or a vector.
+
+    >>> Box(2, lower=0, upper=5).minimize(Quadratic.around(np.array([7.0, 1.0])))
+    array([5., 1.])
+    """
+
+    lower: Array | float = field(default=-1.0, converter=_floats)
+    upper: Array | float = field(default=1.0, converter=_floats)
+
+    @upper.validator
+    def _check_limits(self, _: object, upper: Array | float) -> None:
+        if not {np.shape(self.lower), np.shape(upper)} <= {(), (self.dimension,)}:
+            raise ValueError(f"A Box's limits must be numbers or have shape ({self.dimension},).")
+        if not np.all(np.less_equal(self.lower, upper)):
+            raise ValueError("The Box is empty: a lower limit is above its upper limit, or NaN.")
+
+    def constrain(self, x: Any) -> list[Any]:
+        constraints = []
+        for sign, limit in ((-1, self.lower), (1, self.upper)):
+            limits = np.broadcast_to(limit, self.size)
+            if (finite := np.isfinite(limits)).any():
+                constraints.append(sign * x[finite] <= sign * limits[finite])
+        return constraints
+
+    def closed_form(self, objective: Objective) -> Array | None:
+        if not isinstance(objective, Linear | Quadratic):
+            return None
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            free = np.where(objective.linear == 0, 0.0, -objective.linear / objective.curvature)
+        x = np.clip(free, self.lower, self.upper)
+        if np.isinf(x).any():
+            raise self.unbounded(objective)
+        return x
+
+    def diameter(self) -> float:
+        return float(np.linalg.norm(np.broadcast_to(self.upper - self.lower, self.size)))
+
+    def unbounded(self, objective: Objective) -> UnboundedError:
+        return UnboundedError(
+            f"A {type(objective).__name__} objective has no minimum over an unbounded"
+            f" {type(self).__name__}. Bound the set, or add a penalty or a regulariser."
+        )
+
+
+@frozen(eq=False)
+class Space(Box):
+    """All vectors of shape (dimension,). Among several minimisers it picks the shortest.
+
+    >>> Space(2).minimize(DenseQuadratic(np.ones((2, 2)), np.array([-2.0, -2.0]))).round(6)
+    array([1., 1.])
+    """
+
+    lower: float = field(default=-np.inf, init=False, repr=False)
+    upper: float = field(default=np.inf, init=False, repr=False)
+
+    def closed_form(self, objective: Objective) -> Array | None:
+        if not isinstance(objective, DenseQuadratic):
+            return super().closed_form(objective)
+        x = np.linalg.lstsq(objective.hessian, -objective.linear, rcond=1e-13)[0]
+        if np.linalg.norm(objective.gradient(x)) > 1e-6 * np.linalg.norm(objective.linear):
+            raise self.unbounded(objective)
+        return x
+
+
+@frozen(eq=False)
+class Ball(VectorSet):
+    """{‖x‖₂ ≤ radius} of shape (dimension,).
+
+    >>> Ball(2, radius=5).minimize(Linear(np.array([-3.0, 4.0])))
+    array([ 3., -4.])
+    """
+
+    radius: float = field(default=1.0, validator=gt(0))
+
+    def constrain(self, x: Any) -> list[Any]:
+        import cvxpy as cp
+
+        return [cp.norm2(x) <= self.radius]
+
+    def diameter(self) -> float:
+        return 2 * self.radius
+
+    def closed_form(self, objective: Objective) -> Array | None:
+        if not isinstance(objective, Linear | Quadratic) or np.ptp(objective.curvature):
+            return None
+        largest = np.abs(objective.linear).max()
+        if not largest:
+            return np.zeros(self.dimension)
+        length = largest * np.linalg.norm(objective.linear / largest)  # squares could underflow
+        return -objective.linear / max(np.max(objective.curvature), length / self.radius)

@@ -1,0 +1,191 @@
+"""Exact oracles over linear combinations of features."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from attrs import Factory, field, frozen
+
+from oracles.actions import Action, Array, Fitted, Function
+from oracles.base import FunctionClass, Oracle
+from oracles.errors import PairingError, UnboundedError
+from oracles.objectives import Linear, Objective
+from oracles.sets import ConvexSet, Space
+
+FeatureMap = Callable[[Any], Array]
+
+
+@frozen(eq=False)
+class LinearFunction(Function):
+    """X ↦ features(X) @ coefficients."""
+
+    features: FeatureMap
+    coefficients: Array
+
+    def predict(self, X: Any) -> Array:
+        return self.features(X) @ self.coefficients
+
+    @classmethod
+    def merge(cls, functions: Sequence[Self], weights: Array) -> Function:
+        features = functions[0].features
+        if any(function.features is not features for function in functions):
+            return Function.merge(functions, weights)
+        return cls(features, weights @ np.array([function.coefficients for function in functions]))
+
+
+@frozen(eq=False)
+class Span(Oracle):
+    """{basis @ β : β in `coefficients`}, for a basis of shape (n, k).
+
+    `coefficients` is any oracle of size k, by default all of ℝᵏ. `features` maps new rows to
+    their rows of the basis; by default they are such rows already.
+
+    >>> from oracles import Quadratic
+    >>> constants = Span(np.ones((2, 1)))
+    >>> constants.minimize(Quadratic.around(np.array([1.0, 3.0]))).values
+    array([2., 2.])
+    """
+
+    basis: Array = field(converter=np.asarray, repr=False)
+    coefficients: Oracle = Factory(lambda self: Space(self.basis.shape[1]), takes_self=True)
+    features: FeatureMap = field(default=np.asarray, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        if self.coefficients.size != self.basis.shape[1]:
+            raise PairingError(
+                f"The Span has {self.basis.shape[1]} features, but its coefficients, a"
+                f" {type(self.coefficients).__name__}, have size {self.coefficients.size}."
+            )
+
+    @property
+    def size(self) -> int:
+        return len(self.basis)
+
+    @property
+    def exact(self) -> bool:
+        return self.coefficients.exact
+
+    @property
+    def unconstrained(self) -> bool:
+        """Whether this is a whole linear subspace."""
+        return isinstance(self.coefficients, Space)
+
+    def action(self, coefficients: Array) -> Fitted:
+        """The member with these coefficients."""
+        return Fitted(self.basis @ coefficients, LinearFunction(self.features, coefficients))
+
+    def describe(self) -> tuple[Any, list[Any]]:
+        coefficients, constraints = self.coefficients.describe()
+        return self.basis @ coefficients, constraints
+
+    def minimize(
+        self,
+        objective: Objective,
+        previous: Action | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> Fitted:
+        reduced = objective.pull_back(self.basis)
+        if self.unconstrained and isinstance(objective, Linear) and isinstance(reduced, Linear):
+            # A slope orthogonal to the span, up to rounding, is flat on it and not unbounded.
+            rounding = 1e-9 * np.linalg.norm(objective.linear) * np.linalg.norm(self.basis, axis=0)
+            if np.all(np.abs(reduced.linear) <= rounding):
+                return self.action(np.zeros(self.coefficients.size))
+        try:
+            best = self.coefficients.minimize(reduced, rng=rng)
+        except UnboundedError as error:
+            raise UnboundedError(
+                f"A {type(objective).__name__} objective has no minimum over an unbounded Span."
+                " Bound the functions or their coefficients, or add a ridge penalty."
+            ) from error
+        return self.action(np.asarray(best))
+
+
+def orthonormalizer(features: Array, weights: Array) -> Array:
+    """A (k, rank) matrix T such that features @ T is orthonormal under the row weights."""
+    weighted = features * np.sqrt(weights)[:, None]
+    lengths = np.sqrt(np.einsum("ij,ij->j", weighted, weighted))
+    lengths[lengths == 0] = 1.0
+    _, singular, rotation = np.linalg.svd(np.linalg.qr(weighted, "r") / lengths, False)
+    kept = singular > 1e-10 * singular[0]
+    return rotation[kept].T / singular[kept] / lengths[:, None]
+
+
+@frozen(eq=False)
+class AffineFeatures:
+    """X ↦ [1, transformer(X) − mean] @ rotation."""
+
+    transformer: Any
+    mean: Array
+    rotation: Array
+
+    def __call__(self, X: Any) -> Array:
+        return (_transform(self.transformer, X) - self.mean) @ self.rotation[1:] + self.rotation[0]
+
+
+def _transform(transformer: Any, X: Any) -> Array:
+    features = X if transformer is None else transformer.transform(X)
+    return np.asarray(features.toarray() if hasattr(features, "toarray") else features, float)
+
+
+@frozen(eq=False)
+class _Within:
+    """Keeps basis @ β inside ±bound, and β inside its own set. A class, so that it pickles."""
+
+    basis: Array
+    bound: float
+    coefficients: Oracle
+
+    def __call__(self, beta: Any) -> list[Any]:
+        member, constraints = self.coefficients.describe()
+        values = self.basis @ beta
+        return [*constraints, member == beta, values <= self.bound, values >= -self.bound]
+
+
+@frozen
+class Features(FunctionClass):
+    """The functions X ↦ transformer(X) @ β, for any scikit-learn transformer.
+
+    With no transformer the features are X's columns. If β is free, a constant is added.
+    Otherwise `coefficients` maps the number of features to the set of β: `Simplex`, `Ball` or
+    `lambda k: Box(k, -2, 2)`, for instance.
+
+    >>> from sklearn.preprocessing import PolynomialFeatures
+    >>> from oracles import Quadratic
+    >>> X = np.array([[0.0], [1.0], [2.0]])
+    >>> parabola = Features(PolynomialFeatures(2)).on(X).minimize(Quadratic.around(X[:, 0] ** 2))
+    >>> parabola.predict(np.array([[3.0]])).round(6)
+    array([9.])
+    """
+
+    transformer: Any = None
+    coefficients: Callable[[int], Oracle] | None = None
+
+    @property
+    def has_units(self) -> bool:
+        return self.coefficients is not None
+
+    def on(self, X: Array, weights: Array | None = None, bound: float | None = None) -> Span:
+        weights = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
+        transformer = self.transformer
+        if transformer is not None:
+            from sklearn.base import clone
+
+            transformer = clone(transformer).fit(X[weights > 0])
+        raw = _transform(transformer, X)
+        width = raw.shape[1]
+        if self.coefficients is None:
+            # Centring first keeps a column with a large mean from looking like the constant.
+            used = raw[weights > 0]
+            mean = np.where((used == used[0]).all(axis=0), used[0], weights @ raw)
+            rotation = orthonormalizer(np.column_stack([np.ones(len(X)), raw - mean]), weights)
+            coefficients: Oracle = Space(rotation.shape[1])
+        else:
+            mean, rotation = np.zeros(width), np.eye(width + 1, width, k=-1)
+            coefficients = self.coefficients(width)
+        basis = AffineFeatures(None, mean, rotation)(raw)
+        if bound is not None:
+            rows = np.unique(basis[weights > 0], axis=0)
+            coefficients = ConvexSet(coefficients.size, _Within(rows, bound, coefficients))
+        return Span(basis, coefficients, AffineFeatures(transformer, mean, rotation))

@@ -1,0 +1,231 @@
+"""Users' arrays and data frames, read as the float matrices that function classes take."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from contextlib import suppress
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from attrs import frozen
+from sklearn.utils import check_array
+
+from oracles.actions import Array
+
+MAX_CATEGORIES = 1000
+
+
+@frozen(eq=False)
+class Table:
+    """One argument's columns: floats with NaN for missing, or text with None for missing."""
+
+    label: str
+    names: tuple[Hashable, ...] | None
+    columns: list[Array] | Array
+    index: Any = None
+
+    @staticmethod
+    def read(data: Any, label: str) -> Table:
+        """Read a frame, a series, or anything that numpy makes a vector or a matrix of."""
+        frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame | nw.Series):
+            series = list(frame.iter_columns()) if isinstance(frame, nw.DataFrame) else [frame]
+            if not series or not len(frame):
+                raise ValueError(f"{label} is empty.")
+            names = tuple(frame.columns) if isinstance(frame, nw.DataFrame) else (frame.name,)
+            columns = [_column(each, label) for each in series]
+            named = None if names in [(None,), ("",)] else names
+            return Table(label, named, columns, nw.maybe_get_index(frame))
+        if data is None:
+            raise ValueError(f"{label} is required, but is None.")
+        if np.ma.isMaskedArray(data):
+            data = np.ma.filled(data.astype(float), np.nan)
+        try:
+            matrix = check_array(data, dtype=float, ensure_all_finite=False, ensure_2d=False)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"{label} could not be read as numbers: {error}") from error
+        return Table(label, None, matrix.reshape(len(matrix), -1).T)
+
+    def __len__(self) -> int:
+        return len(self.columns[0])
+
+    def take(self, rows: Array) -> Table:
+        """The rows where the mask is true."""
+        if rows.all():
+            return self
+        return Table(self.label, self.names, [column[rows] for column in self.columns])
+
+    def title(self, position: int) -> str:
+        """How a message refers to a column."""
+        if self.names is None and len(self.columns) == 1:
+            return self.label
+        return (
+            f"column {position if self.names is None else self.names[position]!r} of {self.label}"
+        )
+
+    def vector(self, used: Array | None = None) -> Array:
+        """The table's one numeric column, which must be finite on the `used` rows."""
+        if len(self.columns) != 1:
+            raise ValueError(f"{self.label} must be one column, but has {len(self.columns)}.")
+        if self.columns[0].dtype == object:
+            raise ValueError(f"{self.label} must be numeric, but holds text or categories.")
+        return Schema(self.names, (None,)).encode(self, used)[:, 0]
+
+
+def check_aligned(*tables: Table) -> None:
+    """Refuse tables whose rows do not correspond, by their number or by their pandas index."""
+    for table in tables[1:]:
+        if len(table) != len(tables[0]):
+            raise ValueError(
+                f"{table.label} has {len(table)} rows, but {tables[0].label} has {len(tables[0])}."
+            )
+    indexed = [table for table in tables if table.index is not None]
+    for table in indexed[1:]:
+        if not table.index.equals(indexed[0].index):
+            raise ValueError(
+                f"The index of {table.label} does not match that of {indexed[0].label}. Align them"
+                " with .loc, or pass .to_numpy() to match rows by position."
+            )
+
+
+def read_weights(table: Table) -> Array:
+    """Sample weights: finite, not negative, and not all zero."""
+    weights = table.vector()
+    if (weights < 0).any():
+        raise ValueError(f"{table.label} is negative in {(weights < 0).sum()} rows.")
+    if not weights.any():
+        raise ValueError(f"{table.label} is zero in every row: some weight must be positive.")
+    return weights
+
+
+def _column(series: Any, label: str) -> Array:
+    dtype, title = series.dtype, f"Column {series.name!r} of {label}"
+    if dtype.is_numeric() or dtype == nw.Boolean:
+        return np.asarray(series.cast(nw.Float64).fill_null(np.nan).to_numpy(), dtype=float)
+    categorical = dtype in (nw.Categorical, nw.Enum)
+    if not (categorical or dtype in (nw.String, nw.Object)):
+        raise ValueError(f"{title} has the type {dtype}. Convert it to numbers or to text.")
+    present = ~series.is_null().to_numpy().astype(bool)
+    values = np.full(len(series), None, object)
+    values[present] = series.filter(~series.is_null()).to_list()
+    distinct = set(values[present])
+    if not categorical and not any(isinstance(value, str) for value in distinct):
+        return np.where(present, values, np.nan).astype(float)
+    if not categorical and 2 * sum(map(_is_number, distinct)) > len(distinct):
+        raise ValueError(
+            f"{title} holds numbers as text, such as"
+            f" {min(filter(_is_number, distinct), key=str)!r}. Convert it to a numeric type, or to"
+            " a categorical one if these are labels."
+        )
+    return values
+
+
+def _is_number(value: Any) -> bool:
+    with suppress(TypeError, ValueError):
+        float(str(value).replace(",", "").strip("$€£% "))
+        return True
+    return False
+
+
+@frozen(eq=False)
+class Schema:
+    """How a table becomes a matrix: each column's name, and its sorted levels if it is text.
+
+    A text column becomes one indicator per level after the first.
+    """
+
+    names: tuple[Hashable, ...] | None
+    levels: tuple[tuple[Any, ...] | None, ...]
+
+    @staticmethod
+    def learn(table: Table, used: Array | None = None) -> Schema:
+        """Take the levels from the `used` rows."""
+        levels: list[tuple[Any, ...] | None] = []
+        for position, column in enumerate(table.columns):
+            found = None
+            if column.dtype == object:
+                seen = set(column if used is None else column[used]) - {None}
+                found = tuple(sorted(seen, key=lambda level: (isinstance(level, str), level)))
+                if len(found) > MAX_CATEGORIES:
+                    raise ValueError(
+                        f"{table.title(position)} has {len(found)} categories, and the limit is"
+                        f" {MAX_CATEGORIES}. Group the rare ones, or drop it if it is an"
+                        " identifier."
+                    )
+            levels.append(found)
+        return Schema(table.names, tuple(levels))
+
+    @property
+    def origins(self) -> Array:
+        """For each column of the matrix, the position of the table's column behind it."""
+        widths = [1 if levels is None else max(len(levels) - 1, 1) for levels in self.levels]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    @property
+    def matrix_names(self) -> list[str]:
+        """A name for each column of the matrix."""
+        names = self.names or [f"x{position}" for position in range(len(self.levels))]
+        return [
+            str(name) if levels is None else f"{name}={level}"
+            for name, levels in zip(names, self.levels, strict=True)
+            for level in ([None] if levels is None else levels[1:] or levels or [None])
+        ]
+
+    def encode(self, table: Table, used: Array | None = None, allow_nan: bool = False) -> Array:
+        """The (rows, columns) matrix, with named columns matched by name.
+
+        Rows outside the mask `used` are never read: they become copies of a row that is.
+        """
+        positions = self._locate(table)
+        if isinstance(table.columns, np.ndarray) and not any(self.levels):
+            matrix = table.columns.T
+        else:
+            pairs = zip(positions, self.levels, strict=True)
+            matrix = np.column_stack([_expand(table, at, levels, used) for at, levels in pairs])
+        bad = np.isinf(matrix) if allow_nan else ~np.isfinite(matrix)
+        if used is not None:
+            bad &= used[:, None]
+        if bad.any():
+            column = int(bad.any(axis=0).argmax())
+            raise ValueError(
+                f"{table.title(positions[self.origins[column]])} is"
+                f" {'infinite (inf)' if allow_nan else 'missing (NaN) or infinite'} in"
+                f" {bad[:, column].sum()} of the rows in use. Drop or fill those rows."
+            )
+        if used is None or used.all():
+            return matrix
+        return np.where(used[:, None], matrix, matrix[used.argmax()])
+
+    def _locate(self, table: Table) -> list[int]:
+        if self.names is not None and table.names is not None:
+            if missing := [name for name in self.names if name not in table.names]:
+                raise ValueError(f"{table.label} lacks the columns {missing}, which the fit used.")
+            return [table.names.index(name) for name in self.names]
+        if len(table.columns) != len(self.levels):
+            raise ValueError(
+                f"{table.label} has {len(table.columns)} columns, but the fit had"
+                f" {len(self.levels)}."
+            )
+        return list(range(len(self.levels)))
+
+
+def _expand(
+    table: Table, position: int, levels: tuple[Any, ...] | None, used: Array | None
+) -> Array:
+    column = table.columns[position]
+    if levels is None:
+        if column.dtype == object:
+            raise ValueError(f"{table.title(position)} holds text, but was numeric in the fit.")
+        return column
+    numbers = {None: -1} | {level: number for number, level in enumerate(levels)}
+    codes = np.array([-1 if value != value else numbers.get(value, -2) for value in column])
+    unseen = (codes == -2) & (True if used is None else used)
+    if unseen.any():
+        raise ValueError(
+            f"{table.title(position)} has the category {column[unseen.argmax()]!r}, which the fit"
+            " never saw."
+        )
+    indicators = (codes[:, None] == np.arange(1, max(len(levels), 2))).astype(float)
+    indicators[codes < 0] = np.nan
+    return indicators

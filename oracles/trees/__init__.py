@@ -1,0 +1,1 @@
+"""The compiled histogram trees behind `Forest`. Importing a module here loads numba."""

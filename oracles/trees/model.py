@@ -1,0 +1,51 @@
+"""Grown trees, as a function of new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from attrs import frozen
+
+from oracles.actions import Array, Function
+from oracles.trees.bins import Bins
+from oracles.trees.routing import add_predictions, leaf_dtype
+
+
+@frozen(eq=False)
+class Trees(Function):
+    """A sum of trees: `splits` (trees, leaves − 1, 4), their `gains`, and `values` (trees, leaves).
+
+    `oracles.trees.routing` explains the layout of a split.
+    """
+
+    bins: Bins
+    splits: Array
+    gains: Array
+    values: Array
+
+    def predict(self, X: Any) -> Array:
+        return self.predict_codes(self.bins.encode(X))
+
+    def predict_codes(self, codes: Array) -> Array:
+        """Predict on rows that `bins` has already encoded."""
+        out = np.zeros(codes.shape[1])
+        like: Array = np.empty(0, leaf_dtype(self.values.shape[1]))
+        add_predictions(out, codes, self.splits, self.values, like)
+        return out
+
+    @classmethod
+    def merge(cls, functions: Sequence[Self], weights: Array) -> Function:
+        first = functions[0]
+        if any(
+            f.bins is not first.bins or f.gains.shape[1] != first.gains.shape[1] for f in functions
+        ):
+            return Function.merge(functions, weights)
+        factors = np.repeat(weights, [len(trees.values) for trees in functions])[:, None]
+        return cls(
+            first.bins,
+            np.concatenate([trees.splits for trees in functions]),
+            np.concatenate([trees.gains for trees in functions]),
+            np.concatenate([trees.values for trees in functions]) * factors,
+        )

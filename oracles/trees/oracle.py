@@ -1,0 +1,123 @@
+"""`Forest` on a sample."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numba
+import numpy as np
+from attrs import field, frozen
+
+from oracles.actions import Action, Array, Fitted, Mixture
+from oracles.base import Oracle
+from oracles.criteria import Criterion, LinearGain, SquaredError
+from oracles.objectives import Linear, Objective
+from oracles.trees.bins import Bins
+from oracles.trees.grower import grow
+from oracles.trees.model import Trees
+from oracles.trees.routing import add_values, leaf_dtype
+
+if TYPE_CHECKING:
+    from oracles.forest import Forest
+
+
+class Growth(NamedTuple):
+    """Trees whose leaves have no values yet. `oracles.trees.grower.grow` gives the shapes."""
+
+    leaves: Array
+    splits: Array
+    gains: Array
+    sums: Array
+
+
+@frozen(eq=False)
+class ForestOracle(Oracle):
+    """Greedy trees on columns that were binned once."""
+
+    forest: Forest
+    bound: float | None
+    bins: Bins = field(repr=False)
+    _codes: Array = field(repr=False)
+    _weights: Array = field(repr=False)
+    _rows: Array = field(repr=False)
+    _bin_count: int = field(repr=False)
+    _min_share: float = field(repr=False)
+    _threads: int = field(repr=False)
+
+    @staticmethod
+    def prepare(
+        forest: Forest, X: Array, weights: Array | None, bound: float | None
+    ) -> ForestOracle:
+        """Bin the sample."""
+        X = np.asarray(X, dtype=float)
+        if X.ndim != 2 or not X.size:
+            raise ValueError(f"Forest needs a sample of shape (rows, columns), but got {X.shape}.")
+        weights = np.ones(len(X)) if weights is None else np.ascontiguousarray(weights, float)
+        bins, codes = Bins.fit(X, weights > 0, forest.max_bins)
+        share = forest.min_leaf / np.count_nonzero(weights)
+        cores, jobs = numba.config.NUMBA_NUM_THREADS, forest.n_jobs or 1
+        threads = max(1, min(cores, jobs if jobs > 0 else cores + 1 + jobs))
+        rows = np.arange(len(X), dtype=np.uint32)
+        return ForestOracle(forest, bound, bins, codes, weights, rows, bins.count, share, threads)
+
+    @property
+    def size(self) -> int:
+        return len(self._rows)
+
+    @property
+    def exact(self) -> bool:
+        return False
+
+    def center(self) -> Fitted:
+        return Fitted(np.zeros(self.size), Mixture())
+
+    def diameter(self) -> float:
+        return 2 * (self.bound or np.inf) * self.size**0.5
+
+    def minimize(
+        self,
+        objective: Objective,
+        previous: Action | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> Fitted:
+        objective = self.separable(objective)
+        criterion: Criterion = self.forest.criterion or (
+            LinearGain() if isinstance(objective, Linear) else SquaredError()
+        )
+        curvature = criterion.curvature(objective, self._weights, self.bound)
+        growth = self.grow(objective.linear[None], curvature, criterion.absolute, rng)
+        slopes, curvatures = growth.sums[:, :, 0, 0], growth.sums[:, :, 0, 1]
+        return self.action(growth, criterion.leaf_values(slopes, curvatures, self.bound))
+
+    def grow(
+        self, slopes: Array, curvature: Array, absolute: bool, rng: np.random.Generator | None
+    ) -> Growth:
+        """Choose the splits for `slopes` (outputs, n) and `curvature` (n,)."""
+        forest = self.forest
+        max_leaves = min(forest.leaf_limit, max(self.size, 2))
+        leaves: Array = np.empty((forest.n_trees, self.size), leaf_dtype(max_leaves))
+        seed = int(np.random.default_rng(rng).random() * 2**53) if forest.n_trees > 1 else -1
+        if self._threads > 1:
+            numba.set_num_threads(self._threads)
+        parts = grow(
+            self._codes,
+            self._bin_count,
+            self._rows,
+            np.ascontiguousarray(slopes, float),
+            np.ascontiguousarray(curvature, float),
+            leaves,
+            forest.max_depth or max_leaves,
+            max_leaves,
+            self._min_share,
+            absolute,
+            seed,
+            self._threads,
+        )
+        return Growth(leaves, *parts)
+
+    def action(self, growth: Growth, leaf_values: Array) -> Fitted:
+        """The mean of the trees, with `leaf_values` of shape (trees, leaves)."""
+        leaf_values = leaf_values / len(leaf_values)
+        values = np.zeros(self.size)
+        add_values(values, growth.leaves, leaf_values)
+        return Fitted(values, Trees(self.bins, growth.splits, growth.gains, leaf_values))

@@ -1,0 +1,68 @@
+"""How a regularised player measures distance."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from attrs import frozen
+
+from oracles import Array, Entropy, Objective, Oracle, PairingError, Quadratic, Simplex
+
+
+class Geometry(ABC):
+    """A Bregman divergence D(x, anchor) that is 1-strongly convex in some norm."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def divergence(self, anchor: Array) -> Objective:
+        """x ↦ D(x, anchor), up to a constant."""
+
+    @abstractmethod
+    def dual_norm(self, slope: Array) -> float:
+        """The most that ⟨slope, x − x′⟩ can be for two actions at distance one."""
+
+    @abstractmethod
+    def extent(self, oracle: Oracle) -> tuple[float, float]:
+        """Bounds on D(x, centre) and on the distance between two actions, over the oracle's set."""
+
+    def anchored(self, action: Array) -> Array:
+        """The anchor for a restart at this action."""
+        return action
+
+
+@frozen
+class Euclidean(Geometry):
+    """D(x, anchor) = ½‖x − anchor‖₂²."""
+
+    def divergence(self, anchor: Array) -> Objective:
+        return Quadratic(1.0, -anchor)
+
+    def dual_norm(self, slope: Array) -> float:
+        return float(slope.dot(slope)) ** 0.5
+
+    def extent(self, oracle: Oracle) -> tuple[float, float]:
+        diameter = oracle.diameter()
+        return diameter**2 / 2, diameter
+
+
+@frozen
+class Entropic(Geometry):
+    """D(x, anchor) = Σ xᵢ log(xᵢ / anchorᵢ) on a simplex, with the ℓ1 norm."""
+
+    def divergence(self, anchor: Array) -> Objective:
+        return Entropy(1.0, -np.log(np.maximum(anchor, 1e-300)))
+
+    def dual_norm(self, slope: Array) -> float:
+        # Differences of probability vectors sum to zero, so only the slope's spread counts.
+        return float(slope.max() - slope.min()) / 2
+
+    def extent(self, oracle: Oracle) -> tuple[float, float]:
+        if not isinstance(oracle, Simplex):
+            raise PairingError(
+                f"The Entropic geometry needs a Simplex, not {type(oracle).__name__}."
+            )
+        return float(np.log(oracle.size)), 2.0
+
+    def anchored(self, action: Array) -> Array:
+        # An action of probability zero could never come back.
+        return (1 - 1e-9) * action + 1e-9 / len(action)

@@ -1,0 +1,132 @@
+"""The running sums behind an average action and a regret."""
+
+import numpy as np
+from attrs import define, field
+
+from oracles import (
+    Action,
+    Array,
+    Fitted,
+    Function,
+    Objective,
+    Oracle,
+    PairingError,
+    UnboundedError,
+)
+from oracles.actions import combine
+from oracles.objectives import weighted_sum
+
+_PENDING_CELLS = 1 << 14
+_LOOSE_FUNCTIONS = 256
+
+
+def lowest(
+    oracle: Oracle,
+    objective: Objective,
+    known: Array,
+    previous: Action | None,
+    rng: np.random.Generator,
+) -> tuple[float, Array]:
+    """The least value of an objective over an oracle's set, and the best point found.
+
+    `known` is a point of the set's hull, which stands if a greedy oracle does worse. If the oracle
+    cannot minimise this kind of objective, the tangent at `known` gives a lower bound instead.
+    """
+    try:
+        try:
+            best = np.asarray(oracle.minimize(objective, previous, rng))
+        except UnboundedError:
+            raise
+        except PairingError:
+            objective = objective.tangent(known)
+            best = np.asarray(oracle.minimize(objective, previous, rng))
+    except UnboundedError:
+        return -np.inf, known
+    found, held = objective.value(best), objective.value(known)
+    return (held, known) if held < found else (found, best)
+
+
+@define(eq=False)
+class Ledger:
+    """Σ wₜ, Σ wₜ·xₜ, Σ wₜ·ℓₜ(xₜ) and Σ wₜ·ℓₜ for one player, in memory that does not grow.
+
+    Small actions wait in a short queue and are summed together, which costs far less than summing
+    them one by one. An objective with no compact sum is kept as its tangent at the action, which
+    makes the regret an upper bound.
+    """
+
+    size: int
+    tracks_regret: bool = True
+    _total: float = 0.0
+    _sum: Array | float = 0.0
+    _incurred: float = 0.0
+    _objectives: Objective | None = None
+    _functions: list[Function] = field(factory=list)
+    _shares: list[float] = field(factory=list)
+    _pending: list[tuple[Action, Objective, float]] = field(factory=list)
+
+    def record(self, action: Action, objective: Objective, weight: float) -> None:
+        """Add one round."""
+        self._pending.append((action, objective, weight))
+        if len(self._pending) * (self.size + 64) > _PENDING_CELLS:
+            self._settle()
+
+    def discount(self, factor: float) -> None:
+        """Multiply every weight so far by `factor`."""
+        self._settle()
+        self._total *= factor
+        self._sum = self._sum * factor
+        self._incurred *= factor
+        self._shares = [share * factor for share in self._shares]
+        if self._objectives is not None:
+            self._objectives = self._objectives * factor
+
+    @property
+    def total(self) -> float:
+        """Σ wₜ."""
+        self._settle()
+        return self._total
+
+    def mean(self) -> Array:
+        """The weighted average of the actions' coordinates."""
+        self._settle()
+        return np.asarray(self._sum / (self._total or 1.0))
+
+    def average(self) -> Action:
+        """The weighted average action, which predicts if the actions do."""
+        mean = self.mean()
+        if not self._functions:
+            return mean
+        return Fitted(mean, combine(self._functions, np.divide(self._shares, self._total or 1.0)))
+
+    def regret(self, oracle: Oracle, previous: Action | None, rng: np.random.Generator) -> float:
+        """Σ wₜ·ℓₜ(xₜ) − minₓ Σ wₜ·ℓₜ(x), or NaN if it was not tracked."""
+        mean = self.mean()
+        if self._objectives is None:
+            return np.nan
+        return self._incurred - lowest(oracle, self._objectives, mean, previous, rng)[0]
+
+    def _settle(self) -> None:
+        if not self._pending:
+            return
+        actions, objectives, weights = zip(*self._pending, strict=True)
+        self._pending.clear()
+        points = [np.asarray(action) for action in actions]
+        self._total += sum(weights)
+        self._sum += weights[0] * points[0] if len(points) == 1 else np.dot(weights, points)
+        for action, weight in zip(actions, weights, strict=True):
+            if isinstance(action, Fitted):
+                self._functions.append(action.function)
+                self._shares.append(weight)
+        if len(self._functions) > _LOOSE_FUNCTIONS:
+            self._functions = [combine(self._functions, np.array(self._shares))]
+            self._shares = [1.0]
+        if self.tracks_regret:
+            kept = [
+                o if o.compact else o.tangent(x) for o, x in zip(objectives, points, strict=True)
+            ]
+            self._incurred += sum(
+                [w * o.value(x) for w, o, x in zip(weights, kept, points, strict=True)]
+            )
+            added = weighted_sum(kept, weights)
+            self._objectives = added if self._objectives is None else self._objectives + added

@@ -1,0 +1,146 @@
+"""Players that stay near an anchor, with a strength λ = 1/rate that can tune itself."""
+
+import math
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from attrs import Factory, field, frozen
+from attrs.validators import gt, optional
+
+from oracles import Action, Array, Objective, PairingError, Simplex
+from players.base import Move, Player, Turn
+from players.geometry import Entropic, Euclidean, Geometry
+from players.leaders import plus
+
+
+class Pull(NamedTuple):
+    """A regularised player's state."""
+
+    strength: float
+    anchor: Action
+    anchoring: Objective
+    """The divergence from the anchor."""
+    reach: float
+    """The square root of the largest such divergence."""
+    point: Action
+    """The last iterate of a descent player."""
+    total: Objective | None = None
+    """The weighted sum of a leader's past objectives."""
+    last: Objective | None = None
+
+
+@frozen(eq=False)
+class Regularized(Player):
+    """What the regularised leaders and the descent players share.
+
+    `geometry` gives the divergence D: by default entropic on a simplex, and else Euclidean. Let R
+    be the largest divergence from the set's centre, and aₜ = wₜ‖∇ℓₜ(xₜ) − guessₜ‖ the surprise of
+    round t. With no `rate`, the strength is λₜ = √(Σₛ₌₁..ₜ₋₁ aₛ² / R), which needs a bounded set
+    and makes play independent of the losses' scale. Either way the regret is at most
+
+        λ_{T+1}·R + Σ min(aₜ² / (2λₜ), diameter·aₜ),
+
+    and with no rate that is O(√(R·Σ aₜ²)). A player that looks ahead pays the first term only.
+    """
+
+    rate: float | None = field(default=None, validator=optional(gt(0)))
+    geometry: Geometry = field(
+        default=Factory(
+            lambda self: Entropic() if isinstance(self.oracle, Simplex) else Euclidean(),
+            takes_self=True,
+        ),
+        kw_only=True,
+    )
+    optimistic: ClassVar[bool] = False
+    linearizes: ClassVar[bool] = False
+
+    def start(self, anchor: Action | None = None) -> Pull:
+        reach = 1.0
+        if self.rate is None or isinstance(self.geometry, Entropic):
+            reach = math.sqrt(self.geometry.extent(self.oracle)[0]) or 1.0
+        if math.isinf(reach):
+            raise PairingError(
+                f"{type(self).__name__} tunes its rate from the size of its set, but this"
+                f" {type(self.oracle).__name__} is unbounded. Pass rate=, or bound the set."
+            )
+        first = self.oracle.center() if anchor is None else anchor
+        if isinstance(anchor, np.ndarray):
+            first = self.geometry.anchored(anchor)
+        anchoring = self.geometry.divergence(np.asarray(first))
+        return Pull(1 / self.rate if self.rate else 0.0, first, anchoring, reach, first)
+
+    def upcoming(self, state: Pull, turn: Turn) -> Objective | None:
+        """What stands in for this round's objective."""
+        if self.looks_ahead:
+            return turn.current
+        return state.last if self.optimistic else None
+
+    def surprise(self, state: Pull, x: Array, objective: Objective, weight: float) -> float:
+        """aₜ."""
+        slope = objective.gradient(x)
+        if self.optimistic and state.last is not None:
+            slope = slope - state.last.gradient(x)
+        return weight * self.geometry.dual_norm(slope)
+
+    def strengthened(self, state: Pull, x: Array, objective: Objective, weight: float) -> float:
+        """λₜ₊₁."""
+        if self.rate:
+            return state.strength
+        return math.hypot(state.strength, self.surprise(state, x, objective, weight) / state.reach)
+
+    def discount(self, state: Pull, factor: float) -> Pull:
+        total = plus(None, state.total, factor)
+        return state._replace(strength=factor * state.strength, total=total)
+
+    def regret_bound(self, moves: Sequence[Move]) -> float | None:
+        radius, diameter = self.geometry.extent(self.oracle)
+        if not self.oracle.exact or math.isinf(radius):
+            return None
+        state, stability = self.start(), 0.0
+        for action, objective, weight in moves:
+            surprise = self.surprise(state, np.asarray(action), objective, weight)
+            step = min(surprise / (2 * state.strength), diameter) if state.strength else diameter
+            stability += 0.0 if self.looks_ahead else surprise * step
+            state = self.observe(state, action, objective, weight)
+        return state.strength * radius + stability
+
+
+@frozen(eq=False)
+class FollowTheRegularizedLeader(Regularized):
+    """xₜ minimises Σₛ₌₁..ₜ₋₁ wₛ·ℓₛ(x) + λₜ·D(x, centre). `Regularized` explains λ and the regret.
+
+    >>> from oracles import Box, Linear
+    >>> from players import play_online
+    >>> player = FollowTheRegularizedLeader(Box(1), rate=0.25)
+    >>> [move.action.item() for move in play_online(player, [Linear(np.ones(1))] * 3).moves]
+    [0.0, -0.25, -0.5]
+    """
+
+    def play(self, state: Pull, turn: Turn) -> Action:
+        target = plus(state.total, self.upcoming(state, turn), turn.weight)
+        if target is None:
+            return state.anchor
+        if state.strength:
+            target = target + state.anchoring * state.strength
+        return self.oracle.minimize(target, turn.previous, turn.rng)
+
+    def observe(self, state: Pull, action: Action, objective: Objective, weight: float) -> Pull:
+        x = np.asarray(action)
+        seen = objective.tangent(x) if self.linearizes else objective
+        strength, total = self.strengthened(state, x, seen, weight), plus(state.total, seen, weight)
+        return Pull(strength, state.anchor, state.anchoring, state.reach, action, total, seen)
+
+
+@frozen(eq=False)
+class OptimisticFollowTheRegularizedLeader(FollowTheRegularizedLeader):
+    """`FollowTheRegularizedLeader`, with wₜ·ℓₜ₋₁ added as a guess at the current objective."""
+
+    optimistic: ClassVar[bool] = True
+
+
+@frozen(eq=False)
+class BeTheRegularizedLeader(FollowTheRegularizedLeader):
+    """`FollowTheRegularizedLeader`, with the current objective added. It moves second."""
+
+    looks_ahead: ClassVar[bool] = True

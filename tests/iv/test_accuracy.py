@@ -1,0 +1,76 @@
+from statistics import geometric_mean
+
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import SplineTransformer
+
+import iv
+from benchmarks.designs import nested, single
+from benchmarks.iv_accuracy import NESTED, SINGLE, nested_errors, single_errors
+from oracles import Features, Forest
+
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+
+
+@pytest.mark.parametrize("estimator", SINGLE)
+def test_single_equation_defaults_beat_their_namesakes(estimator):
+    assert geometric_mean(ratio for _, ratio in single_errors(estimator).values()) < 0.7
+
+
+@pytest.mark.parametrize("estimator", NESTED)
+def test_nested_defaults_recover_the_curves(estimator):
+    assert max(share for _, share in nested_errors(estimator).values()) < 0.5
+
+
+@pytest.mark.parametrize("estimator", NESTED)
+def test_subsetted_defaults_recover_the_curve(estimator):
+    design, first = nested("piecewise", 0, 12_000, 2), np.arange(12_000) % 2 == 0
+    model = estimator(random_state=0).fit(**design.arguments, subsets=(first, ~first))
+    assert np.mean((model.predict(design.test) - design.truth) ** 2) < 0.2 * design.truth.var()
+
+
+@pytest.mark.parametrize("estimator", SINGLE)
+def test_error_falls_with_the_sample_size(estimator):
+    errors = [single("1z", "abs", 5, n).error(estimator(random_state=0)) for n in (1000, 50_000)]
+    assert errors[1] < errors[0] / 3
+
+
+@pytest.mark.parametrize("estimator", SINGLE)
+def test_an_instrument_with_no_linear_first_stage_still_removes_the_bias(estimator):
+    z, hidden = np.random.default_rng(0).normal(size=(2, 10_000))
+    x = z**2 + hidden
+    model = estimator(random_state=0).fit(x, x + 3 * hidden, instruments=z)
+    assert np.diff(model.predict([0.0, 3.0])) / 3 == pytest.approx(1, abs=0.25)  # OLS gives 2
+
+
+@pytest.mark.parametrize("estimator", SINGLE)
+def test_a_curve_wider_than_y_is_not_clipped(estimator):
+    z, hidden = np.random.default_rng(0).normal(size=(2, 5000))
+    model = estimator(random_state=0).fit(z + 3 * hidden, z, instruments=z + 1e-3 * hidden**2)
+    assert model.predict([-8.0, 8.0]) == pytest.approx([-8, 8], rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        iv.EnsembleIV(
+            learner=RandomForestClassifier(3, max_depth=3),
+            adversary=RandomForestRegressor(5, max_depth=3),
+        ),
+        iv.EnsembleIV(adversary=Features(SplineTransformer())),
+        iv.EnsembleIVL2(learner=Features(SplineTransformer())),
+        iv.EnsembleIVL2(learner=Forest(n_trees=2), baseline="mean"),
+    ],
+)
+def test_other_function_classes_recover_the_curve(model):
+    design = single("1z", "abs", 0)
+    assert design.error(model.set_params(random_state=0)) < 0.25 * design.truth.var()
+
+
+def test_a_run_that_stops_short_warns():
+    with pytest.warns(ConvergenceWarning, match="Did not converge.*estimated gap"):
+        model = iv.EnsembleIV(n_iter=2).fit(**single("1z", "quadratic", 0).arguments)
+    assert not model.result_.converged
+    assert not model.result_.certified
