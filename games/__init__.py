@@ -1,13 +1,13 @@
 """Convex-concave losses, and the runner that plays them."""
 
 from games.bilinear import BilinearLoss, QuadraticLoss
+from games.corrective import FullyCorrective
 from games.game import ZeroSumGame
 from games.loss import Bounds, Loss
 from games.position import Position
 from games.restarts import Restart
 from games.result import Result, Round
 from games.weights import (
-    FullyCorrective,
     Geometric,
     LineSearch,
     Polynomial,

@@ -8,7 +8,7 @@ from attrs.validators import ge, gt, lt, optional
 from games.position import Position
 from oracles import Action
 
-_SHARE: Any = [gt(0), lt(1)]
+_SHARE: Any = optional([gt(0), lt(1)])
 
 
 class Epoch(NamedTuple):
@@ -37,7 +37,7 @@ class Restart:
     this turns a rate of 1/T into a linear one. A subclass may propose any feasible point.
     """
 
-    shrink: float | None = field(default=0.25, validator=optional(_SHARE))
+    shrink: float | None = field(default=0.25, validator=_SHARE)
     every: int | None = field(default=None, validator=optional(ge(1)))
 
     def anchors(self, position: Position, epoch: Epoch) -> Anchors | None:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from games import FullyCorrective, LineSearch, Result, ZeroSumGame
+from games import FullyCorrective, Geometric, LineSearch, Result, ZeroSumGame
+from iv.first_stage import effective_rows
 from iv.moments import MomentLoss
-from oracles import Product, Quadratic, Span
-from players import BestResponse, BeTheLeader, FollowTheLeader
+from oracles import Array, Product, Quadratic, Span
+from players import BestResponse, BeTheLeader, FollowTheLeader, OptimisticFollowTheLeader
 
 EXACT_TOL = 1e-7
 # Short steps along many random trees average out the roughness of each.
@@ -27,8 +28,43 @@ def adaptive(loss: MomentLoss, learner: Product, critic: Product) -> ZeroSumGame
     This is the conditional gradient method, whose steps only go downhill, so a small ridge cannot
     make it overshoot as equal weights do.
     """
-    weights = FullyCorrective() if learner.exact and critic.exact else LineSearch(_SHRINKAGE)
+    exact = learner.exact and critic.exact
+    if exact and loss.ridge is not None:
+        return _accelerated(loss, loss.ridge, learner, critic)
+    weights = FullyCorrective() if exact else LineSearch(_SHRINKAGE)
     return ZeroSumGame(loss, BestResponse(learner), FollowTheLeader(critic), weights=weights)
+
+
+def _accelerated(loss: MomentLoss, ridge: Array, learner: Product, critic: Product) -> ZeroSumGame:
+    """Nesterov's method: a linear rate in the root of the condition number κ ≈ 1 + 1/μ.
+
+    The learner's first objective carries an extra Eₙ[g²] of the moments' own size, which damps the
+    opening swing and fades as the weights grow. Optimism amplifies noise, so trees do not get it.
+    """
+    mu = ridge.sum(axis=1, keepdims=True)
+    # The largest curvature that the moments can give a unit of Eₙ[g²].
+    steepest = sum(
+        np.max(sum(c**2 for c in moment.coefficients) * moment.weights / (ridge / mu).min(axis=0))
+        for moment in loss.moments
+    )
+    damping = Quadratic((steepest * ridge / mu).ravel(), np.zeros(learner.size))
+    return ZeroSumGame(
+        loss,
+        BeTheLeader(learner, regularizer=damping),
+        OptimisticFollowTheLeader(critic),
+        weights=Geometric(1 / (1.3 * np.sqrt(1 + steepest / mu.min()))),
+    )
+
+
+def least_rounds(loss: MomentLoss) -> int:
+    """How long greedy oracles play whatever the gap, which sinks into the critic's noise well
+    before the curve stops improving. Stopping is the regulariser, so it must relax as n grows."""
+    return round(9 * min(effective_rows(moment.weights) for moment in loss.moments) ** 0.25)
+
+
+def most_rounds(game: ZeroSumGame) -> int:
+    """The default limit. Fully corrective rounds are few and dear, accelerated ones the reverse."""
+    return {FullyCorrective: 200, Geometric: 20_000}.get(type(game.weights), 1000)
 
 
 def has_closed_form(learner: Product, critic: Product) -> bool:

@@ -19,9 +19,6 @@ from iv.moments import Moment, MomentLoss
 from iv.problem import Problem
 from oracles import Array, Estimator, Forest, FunctionClass, Oracle, PairingError, Product, SoftVote
 
-# The gap sinks into the critic's noise well before the curve stops improving.
-_MIN_ROUNDS = 60
-_MAX_ROUNDS = 1000
 _TEXTBOOK_ROUNDS = 100
 
 
@@ -66,13 +63,17 @@ class Ensemble(IVEstimator):
 
         # A limit that the user put on g itself must not move to g's departure from a line.
         limited = any(bounds or ()) or any(learner.has_units for learner in learners)
-        lines = self._baselines(problem, "zero" if is_textbook or limited else "linear")
+        automatic = "zero" if is_textbook or limited else "linear"
+        baseline = automatic if self.baseline == "auto" else self.baseline
+        lines = _baselines(problem, baseline)
         in_units = is_textbook or any(each.has_units for each in learners + critics)
         scale = 1.0 if in_units else problem.spread
         offsets = [
             line(equation.regressors) for line, equation in zip(lines, equations, strict=True)
         ]
-        loss = MomentLoss(problem.moments(offsets, scale), self._ridge(problem))
+        # Left to the trees, the intercept is the stiffest direction and would limit every step.
+        free_intercept = baseline != "zero"
+        loss = MomentLoss(problem.moments(offsets, scale, free_intercept), self._ridge(problem))
 
         oracles = []
         for j, (learner, equation) in enumerate(zip(learners, equations, strict=True)):
@@ -86,6 +87,10 @@ class Ensemble(IVEstimator):
         critic = Product(*(self._critic(each.on(e.instruments, e.weights)) for each, e in pairs))
         result = self._play(loss, Product(*oracles), critic, (problem.spread / scale) ** 2)
 
+        if free_intercept:
+            fitted = offsets + scale * result.x.values.reshape(len(equations), -1)
+            shifts = zip(lines, problem.levels(fitted), strict=True)
+            lines = [evolve(line, intercept=line.intercept + shift) for line, shift in shifts]
         parts = zip(equations, lines, result.x.function.functions, strict=True)
         self._store([Curve(e.reader, line, scale, function) for e, line, function in parts], result)
         self.scale_ = scale
@@ -104,12 +109,12 @@ class Ensemble(IVEstimator):
                 tol = dynamics.EXACT_TOL * variance
             elif tol is None:
                 tol = dynamics.resolution(loss, critic, rng, variance)
-                options |= {"min_rounds": _MIN_ROUNDS, "check_every": 20}
+                options |= {"min_rounds": dynamics.least_rounds(loss), "check_every": 20}
             if dynamics.has_closed_form(learner, critic):
                 result = dynamics.solve_closed_form(loss, learner, critic, tol)
             else:
                 game = dynamics.adaptive(loss, learner, critic)
-                result = game.play(self.n_iter or _MAX_ROUNDS, tol, **options)
+                result = game.play(self.n_iter or dynamics.most_rounds(game), tol, **options)
         if tol is not None and not result.converged:
             _warn(
                 f"{result.message} (See n_iter and tol.) If more rounds do not help, no function of"
@@ -117,16 +122,9 @@ class Ensemble(IVEstimator):
             )
         return result
 
-    def _baselines(self, problem: Problem, automatic: str) -> list[Line]:
-        kind = automatic if self.baseline == "auto" else self.baseline
-        if kind == "linear":
-            return fit_lines(problem, STRONG_F)[0]
-        level = problem.mean if kind == "mean" else 0.0
-        return [Line(level, np.zeros(len(equation.endogenous))) for equation in problem.equations]
-
     def _classes(self, name: str, default: Forest, count: int) -> list[FunctionClass]:
         classes = []
-        for given in per_function(name, getattr(self, name), count):
+        for given in _per_function(name, getattr(self, name), count):
             chosen = default if given is None else given
             if isinstance(chosen, Forest) and chosen.n_jobs is None:
                 chosen = evolve(chosen, n_jobs=self.n_jobs)
@@ -181,7 +179,14 @@ class Ridged(Ensemble):
         return np.array([(mu or default) * equation.support for mu, equation in pairs])
 
 
-def per_function(name: str, value: Any, count: int) -> list[Any]:
+def _baselines(problem: Problem, kind: str) -> list[Line]:
+    if kind == "linear":
+        return fit_lines(problem, STRONG_F)[0]
+    level = problem.mean if kind == "mean" else 0.0
+    return [Line(level, np.zeros(len(equation.endogenous))) for equation in problem.equations]
+
+
+def _per_function(name: str, value: Any, count: int) -> list[Any]:
     """One value for each unknown function, from one for all or from a tuple of them."""
     if not isinstance(value, tuple | list):
         return [value] * count
@@ -191,7 +196,7 @@ def per_function(name: str, value: Any, count: int) -> list[Any]:
 
 
 def _positive(name: str, value: Any, count: int) -> list[float | None]:
-    values = per_function(name, value, count)
+    values = _per_function(name, value, count)
     for each in values:
         if each is not None and not (isinstance(each, Real) and 0 < float(each) < np.inf):
             raise ValueError(f"{name} must be a positive number or None, but is {each!r}.")
@@ -199,10 +204,10 @@ def _positive(name: str, value: Any, count: int) -> list[float | None]:
 
 
 def _default_bound(moments: tuple[Moment, ...], is_textbook: bool) -> float:
-    # g can range wider than y where the confounder offsets it. A line search pays nothing for
-    # slack, but equal weights jump by the bound, so the textbook dynamics get none.
+    # g can range wider than y where the confounder offsets it, and soft votes use a fraction of
+    # the bound. A line search pays nothing for slack, but equal weights jump by the whole bound.
     widest = max(float(np.abs(m.outcome[m.weights > 0]).max()) for m in moments) or 1.0
-    return widest if is_textbook else 4 * widest
+    return widest if is_textbook else 12 * widest
 
 
 def _with_soft_votes(learner: FunctionClass) -> FunctionClass:

@@ -16,18 +16,26 @@ class Moment:
 
     `outcome` and `weights` have shape (n,). The weights sum to one, and are zero on rows that the
     moment does not cover. There is one coefficient per unknown function: a number, or one per row.
+    A `centered` moment ignores the residual's mean, as if the model had a free intercept.
     """
 
     outcome: Array
     coefficients: tuple[Array | float, ...]
     weights: Array
+    centered: bool = False
 
     def residual(self, unknowns: Array) -> Array:
         """r, from the unknown functions' values of shape (functions, n)."""
         residual = self.outcome
         for coefficient, values in zip(self.coefficients, unknowns, strict=True):
             residual = residual + coefficient * values
-        return residual
+        return residual - self.weights @ residual if self.centered else residual
+
+    def pulled(self, weighted: Array) -> Array:
+        """The slope of ⟨weighted, r⟩ in the residual before centring; rows are the last axis."""
+        if not self.centered:
+            return weighted
+        return weighted - weighted.sum(axis=-1, keepdims=True) * self.weights
 
 
 @frozen(eq=False)
@@ -61,6 +69,7 @@ class MomentLoss(Loss):
         constant = -0.5 * float(pulls @ critics)
         slopes = np.zeros(self.shape[0]).reshape(len(self.moments[0].coefficients), -1)
         for moment, pull in zip(self.moments, pulls.reshape(len(self.moments), -1), strict=True):
+            pull = moment.pulled(pull)
             constant += float(pull @ moment.outcome)
             for slope, coefficient in zip(slopes, moment.coefficients, strict=True):
                 slope += coefficient * pull
@@ -96,7 +105,7 @@ class MomentLoss(Loss):
         rows, targets = [], []
         for moment, critic in zip(self.moments, critics, strict=True):
             basis = critic.basis @ orthonormalizer(critic.basis, moment.weights)
-            tests = basis.T * moment.weights
+            tests = moment.pulled(basis.T * moment.weights)
             rows.append(np.hstack([tests * coefficient for coefficient in moment.coefficients]))
             targets.append(-tests @ moment.outcome)
         misfit = Composed(Quadratic.around(np.concatenate(targets), 2.0), np.vstack(rows))

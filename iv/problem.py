@@ -65,17 +65,22 @@ class Problem:
         )
         return Problem(tables["y"].vector(p), (bridge, final))
 
-    def moments(self, offsets: Sequence[Array | float], scale: float) -> tuple[Moment, ...]:
+    def moments(
+        self, offsets: Sequence[Array | float], scale: float, centered: bool = False
+    ) -> tuple[Moment, ...]:
         """The moments on the unknowns (gⱼ − offsetⱼ) / scale."""
         lefts = [self.outcome, *offsets]
-        signs = np.eye(len(offsets), k=-1) - np.eye(len(offsets))
+        signs = (np.eye(len(offsets), k=-1) - np.eye(len(offsets))).tolist()
         zero = np.zeros(len(self.outcome))
         return tuple(
-            Moment(
-                (zero + lefts[m] - offsets[m]) / scale, tuple(signs[m].tolist()), equation.weights
-            )
-            for m, equation in enumerate(self.equations)
+            Moment((zero + lefts[m] - offsets[m]) / scale, tuple(signs[m]), e.weights, centered)
+            for m, e in enumerate(self.equations)
         )
+
+    def levels(self, fitted: Sequence[Array]) -> Array:
+        """What to add to each function's values so that every residual has mean zero."""
+        triples = zip(self.equations, [self.outcome, *fitted[:-1]], fitted, strict=True)
+        return np.cumsum([equation.weights @ (left - right) for equation, left, right in triples])
 
     @property
     def mean(self) -> float:

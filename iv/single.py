@@ -33,17 +33,19 @@ class EnsembleIV(SingleEquation, Bounded):
         The classes of g and f: an `oracles.Forest` (the default), `oracles.Features`, or a
         scikit-learn classifier (learner) or regressor (adversary).
     bound
-        The limit on |g − baseline|, in y's units. By default four times the largest residual of
+        The limit on |g − baseline|, in y's units. By default 12 times the largest residual of
         the baseline.
     baseline
         What g departs from: "linear" is two-stage least squares along the directions that the
         instruments move strongly, and "mean" and "zero" are constants. "auto" is "linear", but
-        "zero" under the textbook dynamics or if you limit g yourself.
+        "zero" under the textbook dynamics or if you limit g yourself. Except with "zero", the
+        intercept is free of the bound and the ridge.
     dynamics
-        "adaptive" chooses round weights that converge. "textbook" plays equal weights on y as it is.
+        "adaptive" chooses round weights that converge. "textbook" plays equal weights on raw y.
     n_iter, tol
-        The most rounds (1,000, or 100 for the textbook), and the gap at which to stop, as a share
-        of y's variance. By default 1e-7 for exact classes, and else the critic's level of noise.
+        The most rounds (by default 1,000 with trees, and 100 for the textbook), and the gap at
+        which to stop, as a share of y's variance. By default 1e-7 for exact classes, and else the
+        critic's level of noise.
     random_state, n_jobs, verbose
         The seed; threads for the trees; and the progress bar, which by default shows on long fits.
 

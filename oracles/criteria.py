@@ -57,12 +57,7 @@ class LinearGain(Criterion):
     def curvature(
         self, objective: Linear | Quadratic, weights: Array, bound: float | None
     ) -> Array:
-        if not isinstance(objective, Linear):
-            raise PairingError(
-                f"{type(self).__name__} cannot split on a Quadratic objective. Use SquaredError."
-            )
-        if bound is None:
-            raise UnboundedError("A Linear objective has no minimum over a Forest without a bound.")
+        _require_classification(self, objective, bound)
         return weights
 
     def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
@@ -81,21 +76,34 @@ class Gini(LinearGain):
     def curvature(
         self, objective: Linear | Quadratic, weights: Array, bound: float | None
     ) -> Array:
-        super().curvature(objective, weights, bound)
+        _require_classification(self, objective, bound)
         return np.abs(objective.linear)
 
 
 @frozen
-class SoftVote(LinearGain):
-    """Classification in which a leaf votes in proportion to its mean slope −G/H.
+class SoftVote(SquaredError):
+    """Classification in which each leaf plays the mean of its rows' votes.
 
-    The surest leaf plays the full bound, and splits go by G²/H with the sample's weights as H. Such
+    A row votes against its slope and in proportion to it, the surest row with the full bound. Such
     a tree lowers the linear objective less than `LinearGain`'s does, but it points along the
     gradient, so a line search gets further with it.
     """
 
-    absolute: ClassVar[bool] = False
+    def curvature(
+        self, objective: Linear | Quadratic, weights: Array, bound: float | None
+    ) -> Array:
+        limit = _require_classification(self, objective, bound)
+        surest = (np.abs(objective.linear) / np.where(weights > 0, weights, np.inf)).max()
+        return weights * (surest / limit)
 
-    def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
-        votes = -slopes / np.where(curvatures > 0, curvatures, np.inf)
-        return votes * ((bound or 1.0) / (np.abs(votes).max() or 1.0))
+
+def _require_classification(
+    criterion: Criterion, objective: Linear | Quadratic, bound: float | None
+) -> float:
+    if not isinstance(objective, Linear):
+        raise PairingError(
+            f"{type(criterion).__name__} cannot split on a Quadratic objective. Use SquaredError."
+        )
+    if bound is None:
+        raise UnboundedError("A Linear objective has no minimum over a Forest without a bound.")
+    return bound

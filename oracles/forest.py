@@ -2,7 +2,7 @@
 
 import math
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 from attrs import field, frozen
 from attrs.validators import ge, optional
@@ -53,7 +53,7 @@ class Forest(FunctionClass):
     """
 
     n_trees: int = field(default=1, validator=_whole(1))
-    max_depth: int | None = field(default=2, validator=optional(_whole(1)))
+    max_depth: int | None = field(default=cast("int | None", 2), validator=optional(_whole(1)))
     max_leaves: int | None = field(default=None, validator=optional(_whole(2)))
     min_leaf: float = field(default=0, validator=ge(0))
     max_bins: int = field(default=255, validator=_whole(2, 255))

@@ -197,10 +197,26 @@ class Ball(VectorSet):
         return 2 * self.radius
 
     def closed_form(self, objective: Objective) -> Array | None:
-        if not isinstance(objective, Linear | Quadratic) or np.ptp(objective.curvature):
-            return None
-        largest = np.abs(objective.linear).max()
+        if isinstance(objective, DenseQuadratic):
+            spectrum, axes = np.linalg.eigh(objective.hessian)
+            return axes @ self._diagonal(np.maximum(spectrum, 0), objective.linear @ axes)
+        if isinstance(objective, Linear | Quadratic):
+            return self._diagonal(objective.curvature, objective.linear)
+        return None
+
+    def _diagonal(self, curvature: Array | float, linear: Array) -> Array:
+        """x = −linear / (curvature + λ), for the least λ ≥ 0 that puts x in the ball."""
+        largest = np.abs(linear).max()
         if not largest:
             return np.zeros(self.dimension)
-        length = largest * np.linalg.norm(objective.linear / largest)  # squares could underflow
-        return -objective.linear / max(np.max(objective.curvature), length / self.radius)
+        curvature, linear = curvature / largest, linear / largest  # squares could underflow
+        # 1/‖x‖ is concave in λ, so Newton's method climbs to the root from this lower bound.
+        multiplier = max(float((np.abs(linear) / self.radius - curvature).max()), 1e-300)
+        while True:
+            x = -linear / (curvature + multiplier)
+            length = np.linalg.norm(x)
+            if not length > self.radius * (1 + 1e-13):
+                return x
+            multiplier += (
+                (length / self.radius - 1) * length**2 / (x @ (x / (curvature + multiplier)))
+            )

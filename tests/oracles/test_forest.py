@@ -39,11 +39,11 @@ def test_linear_gain_finds_the_best_of_all_stumps(seed):
     assert slopes @ stump.values == pytest.approx(best)
 
 
-def test_soft_votes_are_the_regression_tree_stretched_to_the_bound():
+def test_soft_votes_are_the_regression_tree_with_the_surest_row_at_the_bound():
     X, y, _ = sample(0)
     fit = DecisionTreeRegressor(max_depth=2).fit(X, y).predict(X)
     votes = Forest(criterion=SoftVote()).on(X, bound=3).minimize(Linear(-y)).values
-    assert votes == pytest.approx(3 * fit / np.abs(fit).max())
+    assert votes == pytest.approx(3 * fit / np.abs(y).max())
 
 
 def test_leaves_respect_min_leaf():
