@@ -2,23 +2,24 @@
 
 from games.bilinear import BilinearLoss, QuadraticLoss
 from games.corrective import FullyCorrective
+from games.expression import CvxpyLoss
+from games.fenchel import FenchelLoss
 from games.game import ZeroSumGame
 from games.loss import Bounds, Loss
+from games.matrix.solve import solve_matrix
 from games.position import Position
 from games.restarts import Restart
 from games.result import Result, Round
-from games.weights import (
-    Geometric,
-    LineSearch,
-    Polynomial,
-    Uniform,
-    Weighing,
-    WeightRule,
-)
+from games.saddle_form import SaddleForm
+from games.smooth import SmoothLoss
+from games.verification import solve_exactly, verify
+from games.weights import Geometric, LineSearch, Polynomial, Uniform, Weighing, WeightRule
 
 __all__ = [
     "BilinearLoss",
     "Bounds",
+    "CvxpyLoss",
+    "FenchelLoss",
     "FullyCorrective",
     "Geometric",
     "LineSearch",
@@ -29,8 +30,13 @@ __all__ = [
     "Restart",
     "Result",
     "Round",
+    "SaddleForm",
+    "SmoothLoss",
     "Uniform",
     "Weighing",
     "WeightRule",
     "ZeroSumGame",
+    "solve_exactly",
+    "solve_matrix",
+    "verify",
 ]

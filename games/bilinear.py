@@ -6,6 +6,7 @@ import numpy as np
 from attrs import field, frozen
 
 from games.loss import Loss
+from games.saddle_form import SaddleForm
 from oracles import Array, DenseQuadratic, Linear, Objective, PairingError, Quadratic
 
 
@@ -62,6 +63,15 @@ class BilinearLoss(Loss):
         x = np.asarray(x)
         coupled = Linear(self._transposed.dot(-x), -self.x_term.value(x) if self.x_term else 0.0)
         return coupled + self.y_term if self.y_term else coupled
+
+    def saddle_form(self, x: Any, y: Any) -> SaddleForm:
+        matrix = (
+            self.matrix @ np.eye(self.shape[1]) if hasattr(self.matrix, "matvec") else self.matrix
+        )
+        x_term = self.x_term.expression(x) if self.x_term else 0.0
+        return SaddleForm.of(
+            x, matrix @ y, x_term, self.y_term.expression(y) if self.y_term else 0.0
+        )
 
 
 @frozen(eq=False, init=False)

@@ -149,8 +149,8 @@ class ZeroSumGame:
                 Round(number, run.minimizer.action, run.maximizer.action, weight, discount)
             )
             if stop or number in (run.next_check, min_rounds, last):
-                converged = run.check(tol, check_every)
-                if stop or (converged and number >= min_rounds):
+                converged = run.check(tol, min_rounds, check_every)
+                if stop or converged:
                     break
         return run.result(tol)
 

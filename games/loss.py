@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from attrs import frozen
 
+from games.saddle_form import SaddleForm
 from oracles import Action, Objective, PairingError
 from oracles.objectives import weighted_sum
 
@@ -69,6 +70,13 @@ class Loss(ABC):
         x, y = position.x, position.y
         return Bounds(position.best_x(y)[0], position.best_y(x)[0], self.value(x, y))
 
+    def saddle_form(self, x: Any, y: Any) -> SaddleForm:
+        """The loss on two cvxpy expressions, for `solve_exactly`."""
+        raise PairingError(
+            f"cvxpy cannot solve a {type(self).__name__}, which has no `saddle_form`. State it as a"
+            " CvxpyLoss."
+        )
+
     def __add__(self, other: Loss) -> Loss:
         return LossSum((self, other), (1.0, 1.0))
 
@@ -102,3 +110,6 @@ class LossSum(Loss):
 
     def maximizer_objective(self, x: Any) -> Objective:
         return weighted_sum([term.maximizer_objective(x) for term in self.terms], self.factors)
+
+    def saddle_form(self, x: Any, y: Any) -> SaddleForm:
+        return SaddleForm.sum([term.saddle_form(x, y) for term in self.terms], self.factors)

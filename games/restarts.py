@@ -14,6 +14,8 @@ _SHARE: Any = optional([gt(0), lt(1)])
 class Epoch(NamedTuple):
     """The stretch of rounds since the last restart, at one of its gap checks."""
 
+    number: int
+    """How many restarts came before."""
     rounds: int
     gap: float
     first_gap: float
@@ -43,7 +45,7 @@ class Restart:
     def anchors(self, position: Position, epoch: Epoch) -> Anchors | None:
         """The point to restart from, or None to play on."""
         shrunk = self.shrink is not None and epoch.gap < self.shrink * epoch.first_gap
-        if not shrunk and epoch.rounds != self.every:
+        if not shrunk and not (self.every and epoch.rounds >= self.every):
             return None
         x, y = position.minimizer.ledger.average(), position.maximizer.ledger.average()
         return Anchors(x, y, "the averages")

@@ -32,7 +32,7 @@ class Run:
         self.position = Position(game.loss, self.minimizer, self.maximizer, rng)
         # Checks draw from a generator of their own, so their schedule never changes the play.
         self.check_rng = np.random.default_rng(rng.integers(2**63))
-        self.rounds = self.epoch_start = 0
+        self.rounds = self.epoch_start = self.restarts = 0
         self.next_check = 1
         self.bounds = _NO_BOUNDS
         self.first_gap = math.inf
@@ -44,8 +44,8 @@ class Run:
     def continued(self, game: ZeroSumGame) -> Run:
         """A copy to play on from, which shares the frozen parts."""
         parts = (self.game, self.game.loss, self.game.minimizer, self.game.maximizer)
-        if game is not self.game and repr(game) != repr(self.game):
-            raise ValueError("The result to resume comes from another game.")
+        if game is not self.game:
+            raise ValueError("The result comes from another game. Resume with result.run.game.")
         return copy.deepcopy(self, {id(part): part for part in parts})
 
     def discount(self, factor: float) -> None:
@@ -59,6 +59,7 @@ class Run:
         self.minimizer.restart(anchors.x)
         self.maximizer.restart(anchors.y)
         self.epoch_start, self.next_check = self.rounds, self.rounds + 1
+        self.restarts += 1
         self.anchors, self.restarted_from, self.remembered = None, anchors.source, []
 
     def replay(self, x: Move, y: Move) -> float:
@@ -77,8 +78,8 @@ class Run:
                 seat.observe(moves[side].objective, moves[side].weight)
         return float(weights[-1])
 
-    def check(self, tol: float | None, every: int | None) -> bool:
-        """Measure the gap, plan the next check and any restart, and say whether `tol` is met."""
+    def check(self, tol: float | None, min_rounds: int, every: int | None) -> bool:
+        """Measure the gap, plan the next check and any restart, and say whether to stop."""
         position = Position(self.game.loss, self.minimizer, self.maximizer, self.check_rng)
         bounds = self.game.loss.bounds(position)
         if bounds is None:
@@ -91,20 +92,24 @@ class Run:
                 " both sets, and lower any fixed rate."
             )
         if len(self.gaps) == _HISTORY_LENGTH:
-            del self.gaps[1::2]
+            # Drop the entry whose neighbours are closest, which keeps the rest evenly spread.
+            rounds = np.array([number for number, _ in self.gaps])
+            del self.gaps[1 + int((rounds[2:] - rounds[:-2]).argmin())]
         self.gaps.append((self.rounds, gap))
-        converged = tol is not None and gap <= tol
+        converged = tol is not None and gap <= tol and self.rounds >= min_rounds
         if self.rounds == self.next_check:
             played, restart = self.rounds - self.epoch_start, self.game.restart
             # Checks thin out as the run grows, at the price of up to an eighth more rounds.
-            self.next_check += every or 1 + played // 8
+            self.next_check += every - played % every if every else 1 + played // 8
             if math.isinf(self.first_gap):
                 self.first_gap = gap
-            if restart is not None and not converged:
-                self.next_check = min(self.next_check, self.epoch_start + (restart.every or 2**62))
-                self.anchors = restart.anchors(position, Epoch(played, gap, self.first_gap, tol))
-                if self.anchors is not None:
-                    self.first_gap = gap
+            if restart is not None:
+                if restart.every and played < restart.every:
+                    self.next_check = min(self.next_check, self.epoch_start + restart.every)
+                if not converged:
+                    epoch = Epoch(self.restarts, played, gap, self.first_gap, tol)
+                    self.anchors = restart.anchors(position, epoch)
+                    self.first_gap = self.first_gap if self.anchors is None else gap
         return converged
 
     def result(self, tol: float | None) -> Result:

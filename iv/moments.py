@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen
 
-from games import Bounds, Loss, Position
+from games import Bounds, Loss, Position, SaddleForm
 from oracles import Array, Linear, Objective, Quadratic, Span
 from oracles.objectives import Composed
 
@@ -94,6 +94,24 @@ class MomentLoss(Loss):
         critics = [position.y, response] if position.minimizer.player.oracle.exact else [response]
         lower = max(0.0, *(position.best_x(critic)[0] for critic in critics))
         return Bounds(lower, upper, self.value(position.x, position.y))
+
+    def saddle_form(self, x: Any, y: Any) -> SaddleForm:
+        import cvxpy as cp
+
+        rows = len(self.moments[0].outcome)
+        residuals = []
+        for moment in self.moments:
+            terms = (
+                cp.multiply(c, x[j * rows : (j + 1) * rows])
+                for j, c in enumerate(moment.coefficients)
+            )
+            residual = sum(terms, moment.outcome)
+            residuals.append(residual - moment.centered * moment.weights @ residual)
+        ridge = (
+            0.0 if self.ridge is None else cp.sum_squares(cp.multiply(self.ridge.ravel() ** 0.5, x))
+        )
+        squares = cp.sum_squares(cp.multiply((self._curvature / 2) ** 0.5, y))
+        return SaddleForm.of(cp.hstack(residuals), cp.multiply(self._curvature, y), ridge, squares)
 
     def eliminated(self, critics: list[Span]) -> Objective:
         """g ↦ max_f ℓ(g, f) in closed form, for critics that range over whole linear spans.

@@ -11,6 +11,7 @@ from oracles.hull import GrowingHull
 from oracles.objectives import DenseQuadratic, Linear, Objective, Quadratic
 from oracles.product import Product
 from oracles.sets import Ball, Box, ConvexSet, Simplex, Space
+from oracles.smooth import Smooth
 from oracles.span import Features, Span
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "Product",
     "Quadratic",
     "Simplex",
+    "Smooth",
     "SoftVote",
     "SolverError",
     "Space",

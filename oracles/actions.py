@@ -13,6 +13,11 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 
 
+def as_point(values: Any) -> Array:
+    """Any sequence of numbers, as an array of floats."""
+    return np.asarray(values, dtype=float)
+
+
 class Function(ABC):
     """A fitted function, which has a value on rows outside its sample too."""
 

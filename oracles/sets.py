@@ -144,7 +144,9 @@ class Box(VectorSet):
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             free = np.where(objective.linear == 0, 0.0, -objective.linear / objective.curvature)
         x = np.clip(free, self.lower, self.upper)
-        if np.isinf(x).any():
+        if (infinite := np.isinf(x)).any():
+            if np.broadcast_to(objective.curvature, x.shape)[infinite].all():
+                raise FloatingPointError("The play overflowed. Lower any fixed rate.")
             raise self.unbounded(objective)
         return x
 

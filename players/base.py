@@ -84,9 +84,12 @@ class Player(ABC):
     def discount(self, state: Any, factor: float) -> Any:
         """The state with all that came before, any regulariser too, weighted by `factor`.
 
-        This is how weights grow without overflow. A player that ignores weights leaves it alone.
+        This is how weights grow without overflow. Only some weight rules need it.
         """
-        return state
+        raise PairingError(
+            f"This game's weight rule discounts earlier rounds, but {type(self).__name__} has no"
+            " `discount` method. Add one, or use Uniform or Polynomial weights."
+        )
 
     def regret_bound(self, moves: Sequence[Move]) -> float | None:
         """A proven bound on the regret over these moves, or None if the player states none."""

@@ -22,8 +22,8 @@ class Geometry(ABC):
         """The most that ⟨slope, x − x′⟩ can be for two actions at distance one."""
 
     @abstractmethod
-    def extent(self, oracle: Oracle) -> tuple[float, float]:
-        """Bounds on D(x, centre) and on the distance between two actions, over the oracle's set."""
+    def extent(self, oracle: Oracle, anchor: Array) -> tuple[float, float]:
+        """Bounds on D(x, anchor) and on the distance between two actions, over the oracle's set."""
 
     def anchored(self, action: Array) -> Array:
         """The anchor for a restart at this action."""
@@ -40,7 +40,7 @@ class Euclidean(Geometry):
     def dual_norm(self, slope: Array) -> float:
         return float(slope.dot(slope)) ** 0.5
 
-    def extent(self, oracle: Oracle) -> tuple[float, float]:
+    def extent(self, oracle: Oracle, anchor: Array) -> tuple[float, float]:
         diameter = oracle.diameter()
         return diameter**2 / 2, diameter
 
@@ -56,12 +56,12 @@ class Entropic(Geometry):
         # Differences of probability vectors sum to zero, so only the slope's spread counts.
         return float(slope.max() - slope.min()) / 2
 
-    def extent(self, oracle: Oracle) -> tuple[float, float]:
+    def extent(self, oracle: Oracle, anchor: Array) -> tuple[float, float]:
         if not isinstance(oracle, Simplex):
             raise PairingError(
                 f"The Entropic geometry needs a Simplex, not {type(oracle).__name__}."
             )
-        return float(np.log(oracle.size)), 2.0
+        return -float(np.log(anchor.min())), 2.0
 
     def anchored(self, action: Array) -> Array:
         # An action of probability zero could never come back.

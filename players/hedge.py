@@ -52,6 +52,7 @@ class AdaHedge(Hedge):
     True
     """
 
+    initial: None = field(default=None, init=False, repr=False)
     rate: None = field(default=None, init=False, repr=False)
 
     def strengthened(self, state: Pull, x: Array, objective: Objective, weight: float) -> float:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from attrs import Factory, field, frozen
+from attrs import Factory, converters, field, frozen
 from attrs.validators import gt, optional
 
 from oracles import Action, Array, Objective, PairingError, Simplex
+from oracles.actions import as_point
 from players.base import Move, Player, Turn
 from players.geometry import Entropic, Euclidean, Geometry
 from players.leaders import plus
@@ -35,9 +36,10 @@ class Regularized(Player):
     """What the regularised leaders and the descent players share.
 
     `geometry` gives the divergence D: by default entropic on a simplex, and else Euclidean. Let R
-    be the largest divergence from the set's centre, and aₜ = wₜ‖∇ℓₜ(xₜ) − guessₜ‖ the surprise of
-    round t. With no `rate`, the strength is λₜ = √(Σₛ₌₁..ₜ₋₁ aₛ² / R), which needs a bounded set
-    and makes play independent of the losses' scale. Either way the regret is at most
+    be the largest divergence from the first action, which is `initial` or the set's centre, and aₜ
+    = wₜ‖∇ℓₜ(xₜ) − guessₜ‖ the surprise of round t. With no `rate`, the strength is λₜ = √(Σₛ₌₁..ₜ₋₁
+    aₛ² / R), which needs a bounded set and makes play independent of the losses' scale. Either way
+    the regret is at most
 
         λ_{T+1}·R + Σ min(aₜ² / (2λₜ), diameter·aₜ),
 
@@ -52,21 +54,26 @@ class Regularized(Player):
         ),
         kw_only=True,
     )
+    initial: Array | None = field(
+        default=None, converter=converters.optional(as_point), kw_only=True, repr=False
+    )
     optimistic: ClassVar[bool] = False
     linearizes: ClassVar[bool] = False
 
     def start(self, anchor: Action | None = None) -> Pull:
+        first = self.initial if anchor is None else anchor
+        if isinstance(first, np.ndarray):
+            first = self.geometry.anchored(first)
+        elif first is None:
+            first = self.oracle.center()
         reach = 1.0
         if self.rate is None or isinstance(self.geometry, Entropic):
-            reach = math.sqrt(self.geometry.extent(self.oracle)[0]) or 1.0
+            reach = math.sqrt(self.geometry.extent(self.oracle, np.asarray(first))[0]) or 1.0
         if math.isinf(reach):
             raise PairingError(
                 f"{type(self).__name__} tunes its rate from the size of its set, but this"
                 f" {type(self.oracle).__name__} is unbounded. Pass rate=, or bound the set."
             )
-        first = self.oracle.center() if anchor is None else anchor
-        if isinstance(anchor, np.ndarray):
-            first = self.geometry.anchored(anchor)
         anchoring = self.geometry.divergence(np.asarray(first))
         return Pull(1 / self.rate if self.rate else 0.0, first, anchoring, reach, first)
 
@@ -91,13 +98,16 @@ class Regularized(Player):
 
     def discount(self, state: Pull, factor: float) -> Pull:
         total = plus(None, state.total, factor)
-        return state._replace(strength=factor * state.strength, total=total)
+        # The floor keeps the rate 1/λ finite, long after λ has ceased to matter.
+        return state._replace(
+            strength=max(factor * state.strength, min(state.strength, 1e-150)), total=total
+        )
 
     def regret_bound(self, moves: Sequence[Move]) -> float | None:
-        radius, diameter = self.geometry.extent(self.oracle)
+        state, stability = self.start(), 0.0
+        radius, diameter = self.geometry.extent(self.oracle, np.asarray(state.anchor))
         if not self.oracle.exact or math.isinf(radius):
             return None
-        state, stability = self.start(), 0.0
         for action, objective, weight in moves:
             surprise = self.surprise(state, np.asarray(action), objective, weight)
             step = min(surprise / (2 * state.strength), diameter) if state.strength else diameter

@@ -1,0 +1,121 @@
+"""Hypothesis strategies for sets, points, losses and adversarial sequences."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from games.bilinear import QuadraticLoss
+from games.loss import Loss
+from oracles import (
+    Array,
+    Ball,
+    Box,
+    Linear,
+    Objective,
+    Oracle,
+    Product,
+    Quadratic,
+    Simplex,
+    UnboundedError,
+)
+from players import Move, Player, Seat
+
+# Eighths shrink to readable counterexamples, and keep rounding out of them.
+_NUMBERS = st.integers(-32, 32).map(lambda eighths: eighths / 8)
+_POSITIVE = st.integers(1, 32).map(lambda eighths: eighths / 8)
+
+
+def vectors(shape: int | tuple[int, ...], positive: bool = False) -> st.SearchStrategy[Array]:
+    """Arrays of this shape with entries in [−4, 4], or in (0, 4] if `positive`."""
+    return arrays(float, shape, elements=_POSITIVE if positive else _NUMBERS)
+
+
+def sets(size: int) -> st.SearchStrategy[Oracle]:
+    """Bounded convex sets of vectors of this size: simplices, boxes, balls and their products."""
+    boxes = st.builds(
+        lambda lower, width: Box(size, lower, lower + width), vectors(size), vectors(size, True)
+    )
+    simple = st.just(Simplex(size)) | boxes | st.builds(Ball, st.just(size), _POSITIVE)
+    if size < 2:
+        return simple
+    return simple | st.builds(Product, sets(1), st.deferred(lambda: sets(size - 1)))
+
+
+def linear_objectives(size: int) -> st.SearchStrategy[Objective]:
+    """`Linear` objectives."""
+    return st.builds(Linear, vectors(size), st.just(0.0))
+
+
+def quadratic_objectives(size: int) -> st.SearchStrategy[Objective]:
+    """Strongly convex diagonal `Quadratic` objectives."""
+    return st.builds(Quadratic, vectors(size, True), vectors(size), st.just(0.0))
+
+
+@st.composite
+def points(draw: Any, oracle: Oracle) -> Array:
+    """Points of an oracle's set: mixtures of its centre and its answers to drawn objectives."""
+    point = np.asarray(oracle.center())
+    for slope in draw(st.lists(vectors(oracle.size), min_size=1, max_size=2)):
+        rng = np.random.default_rng(0)
+        try:
+            answer = oracle.minimize(Linear(slope), rng=rng)
+        except UnboundedError:
+            answer = oracle.minimize(Quadratic(1.0, slope), rng=rng)
+        # Never the whole way, so that losses with a singular edge stay finite.
+        point = point + draw(st.integers(1, 7)) / 8 * (np.asarray(answer) - point)
+    return point
+
+
+def losses(rows: int, columns: int) -> st.SearchStrategy[Loss]:
+    """Bilinear and quadratic convex-concave losses of this shape."""
+    curvatures = [st.just(0.0) | vectors(size, True) for size in (rows, columns)]
+    return st.builds(
+        QuadraticLoss, vectors((rows, columns)), *curvatures, vectors(rows), vectors(columns)
+    )
+
+
+class Adversary(NamedTuple):
+    """Plays its `pattern` of objectives in a cycle for `rounds` rounds, with weights tᵖᵒʷᵉʳ.
+
+    Each round it adds `spite` times a linear loss along the player's own departure from the centre,
+    which is how deterministic players are driven to their worst regret.
+    """
+
+    pattern: Sequence[Objective]
+    rounds: int
+    power: int
+    spite: float
+
+    def against(self, player: Player, random_state: Any = 0) -> list[Move]:
+        """The player's moves against this adversary."""
+        seat, center = (
+            Seat(player, random_state, track_regret=False),
+            np.asarray(player.oracle.center()),
+        )
+        moves = []
+        for number in range(1, self.rounds + 1):
+            objective, weight = (
+                self.pattern[(number - 1) % len(self.pattern)],
+                float(number**self.power),
+            )
+            action = seat.play(objective if player.looks_ahead else None, weight)
+            if self.spite and not (player.looks_ahead or player.randomized):
+                lean = np.asarray(action) - center
+                objective = objective + Linear(self.spite * lean / (np.abs(lean).max() or 1.0))
+            seat.observe(objective, weight)
+            moves.append(Move(action, objective, weight))
+        return moves
+
+
+def adversaries(objectives: st.SearchStrategy[Objective]) -> st.SearchStrategy[Adversary]:
+    """Adversaries that draw their patterns from `objectives`, for up to 60 rounds."""
+    return st.builds(
+        Adversary,
+        st.lists(objectives, min_size=1, max_size=6),
+        st.integers(1, 60),
+        st.integers(0, 2),
+        st.sampled_from([0.0, 1.0, 8.0]),
+    )
