@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import define
 
 from oracles.actions import Array
 from oracles.objectives import Linear, Objective
@@ -13,15 +13,18 @@ _TINY = np.finfo(float).tiny
 
 def softmin(losses: Array, temperature: float) -> Array:
     """The distribution proportional to exp(−losses / temperature), safe at any temperature."""
-    excess = losses.min() - losses
-    # Past this cut the exponential is zero anyway, and the division could overflow.
-    weights = (
-        np.exp(np.maximum(excess, -800 * temperature) / temperature) if temperature else excess == 0
-    )
-    return weights / weights.sum()
+    # On short vectors, argmin and the bare reduction cost a fraction of `min` and `sum`.
+    weights = losses[losses.argmin()] - losses
+    if temperature < 1e-100:
+        # Past this cut the exponential is zero anyway, and the division could overflow.
+        temperature = temperature or _TINY
+        weights = np.maximum(weights, -800 * temperature)
+    weights = np.exp(weights / temperature)
+    weights /= np.add.reduce(weights)
+    return weights
 
 
-@frozen(eq=False)
+@define(eq=False)
 class Entropy(Objective):
     """temperature · Σ xᵢ log xᵢ + ⟨linear, x⟩ + constant, for x ≥ 0 of shape (size,).
 
@@ -48,9 +51,12 @@ class Entropy(Objective):
         return cp.sum(terms) + self.constant
 
     def merged(self, other: Objective) -> Objective | None:
-        if not isinstance(other, Linear | Entropy):
+        if type(other) is Linear:
+            temperature = self.temperature
+        elif type(other) is Entropy:
+            temperature = self.temperature + other.temperature
+        else:
             return None
-        temperature = self.temperature + (other.temperature if isinstance(other, Entropy) else 0)
         return Entropy(temperature, self.linear + other.linear, self.constant + other.constant)
 
     def __mul__(self, factor: float) -> "Entropy":

@@ -1,13 +1,17 @@
-"""Convex functions of a player's own action. They add and scale."""
+"""Convex functions of a player's own action. They add and scale.
+
+Objectives are never modified. They are not frozen only because every round makes several, and a
+frozen class takes twice as long to build.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
-from attrs import frozen
+from attrs import define
 
 from oracles.actions import Array
 from oracles.errors import PairingError
@@ -67,7 +71,7 @@ class Objective(ABC):
         return self * factor
 
 
-@frozen(eq=False)
+@define(eq=False)
 class Linear(Objective):
     """⟨linear, x⟩ + constant, with `linear` of shape (size,).
 
@@ -107,7 +111,7 @@ class Linear(Objective):
         return Linear(self.linear[block])
 
 
-@frozen(eq=False)
+@define(eq=False)
 class Quadratic(Objective):
     """½ Σ curvatureᵢ·xᵢ² + ⟨linear, x⟩ + constant.
 
@@ -168,7 +172,7 @@ class Quadratic(Objective):
         )
 
 
-@frozen(eq=False)
+@define(eq=False)
 class DenseQuadratic(Objective):
     """½ xᵀ·hessian·x + ⟨linear, x⟩ + constant, for a positive semidefinite (size, size) hessian.
 
@@ -216,7 +220,7 @@ class DenseQuadratic(Objective):
         return DenseQuadratic(factor * self.hessian, factor * self.linear, factor * self.constant)
 
 
-@frozen(eq=False)
+@define(eq=False)
 class Composed(Objective):
     """x ↦ outer(matrix @ x), without forming the product of the two."""
 
@@ -236,7 +240,7 @@ class Composed(Objective):
         return self.outer.pull_back(self.matrix @ matrix)
 
 
-@frozen(eq=False)
+@define(eq=False)
 class Sum(Objective):
     """Σ factorₖ·termₖ, for terms that have no single form."""
 
@@ -279,10 +283,6 @@ class Sum(Objective):
 
 def weighted_sum(objectives: Sequence[Objective], weights: Sequence[float] | Array) -> Objective:
     """Return Σ weightₖ·objectiveₖ."""
-    if len(objectives) > 2 and all(type(objective) is Linear for objective in objectives):
-        lines = cast("Sequence[Linear]", objectives)
-        slope = np.dot(weights, [line.linear for line in lines])
-        return Linear(slope, float(np.dot(weights, [line.constant for line in lines])))
     total = objectives[0] * weights[0]
     for objective, weight in zip(objectives[1:], weights[1:], strict=True):
         total = total + objective * weight

@@ -90,12 +90,17 @@ class Simplex(VectorSet):
         return 2**0.5
 
     def closed_form(self, objective: Objective) -> Array | None:
-        if isinstance(objective, Linear):
+        if type(objective) is Linear:
             vertex = np.zeros(self.dimension)
             vertex[objective.linear.argmin()] = 1.0
             return vertex
-        if isinstance(objective, Entropy):
-            return softmin(objective.linear + np.zeros(self.dimension), objective.temperature)
+        if type(objective) is Entropy:
+            losses = objective.linear
+            return (
+                softmin(losses, objective.temperature)
+                if isinstance(losses, np.ndarray)
+                else self.center()
+            )
         if isinstance(objective, Quadratic) and np.all(objective.curvature > 0):
             # xᵢ = max(level − linearᵢ, 0) / curvatureᵢ. Each prefix of the sorted slopes gives an
             # upper bound on the level, and the true support attains it.

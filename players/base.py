@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from attrs import field, frozen
+from attrs import define, field, frozen
 
 from oracles import Action, Array, Objective, Oracle, PairingError
 
 
-class Turn(NamedTuple):
+@define(eq=False)
+class Turn:
     """What a player knows as it moves, besides its own state."""
 
     weight: float

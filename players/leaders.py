@@ -19,11 +19,11 @@ class Past(NamedTuple):
     anchor: Action | None
 
 
-def plus(total: Objective | None, objective: Objective | None, weight: float) -> Objective | None:
+def plus(total: Objective | None, objective: Objective, weight: float) -> Objective:
     """total + weight·objective, where None stands for zero."""
-    if objective is None:
-        return total
-    return objective * weight if total is None else total + objective * weight
+    if total is None:
+        return objective * weight
+    return total + objective * weight if weight else total
 
 
 @frozen(eq=False)
@@ -45,11 +45,14 @@ class Leader(Player):
         return Past(self.regularizer, None, anchor)
 
     def play(self, state: Past, turn: Turn) -> Action:
-        target = plus(state.total, self.upcoming(state, turn), turn.weight)
+        target, upcoming = state.total, self.upcoming(state, turn)
+        if upcoming is not None:
+            target = plus(target, upcoming, turn.weight)
         if state.last is None:
             if state.anchor is not None and not self.looks_ahead:
                 return state.anchor
-            target = plus(target, self.opening, turn.weight)
+            if self.opening is not None:
+                target = plus(target, self.opening, turn.weight)
         if target is None:
             return self.oracle.center()
         return self.oracle.minimize(target, turn.previous, turn.rng)
@@ -58,7 +61,7 @@ class Leader(Player):
         return Past(plus(state.total, objective, weight), objective, None)
 
     def discount(self, state: Past, factor: float) -> Past:
-        return Past(plus(None, state.total, factor), state.last, state.anchor)
+        return Past(state.total and state.total * factor, state.last, state.anchor)
 
     @property
     def plain(self) -> bool:
@@ -148,4 +151,4 @@ class BestResponse(BeTheLeader):
     """
 
     def observe(self, state: Past, action: Action, objective: Objective, weight: float) -> Past:
-        return Past(state.total, objective, None)
+        return state if state.last else Past(state.total, objective, None)

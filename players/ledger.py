@@ -8,6 +8,7 @@ from oracles import (
     Array,
     Fitted,
     Function,
+    Linear,
     Objective,
     Oracle,
     PairingError,
@@ -111,22 +112,30 @@ class Ledger:
             return
         actions, objectives, weights = zip(*self._pending, strict=True)
         self._pending.clear()
-        points = [np.asarray(action) for action in actions]
         self._total += sum(weights)
-        self._sum += weights[0] * points[0] if len(points) == 1 else np.dot(weights, points)
-        for action, weight in zip(actions, weights, strict=True):
-            if isinstance(action, Fitted):
-                self._functions.append(action.function)
-                self._shares.append(weight)
+        # A lone action may be huge, so it is viewed, not copied into a stack.
+        points = np.array(actions) if len(actions) > 1 else np.asarray(actions[0])[None]
+        weighted = points if weights == (1.0,) else points * np.array(weights)[:, None]
+        self._sum += weighted.sum(axis=0) if len(actions) > 1 else weighted[0]
+        if isinstance(actions[0], Fitted):
+            self._functions += [action.function for action in actions]
+            self._shares += weights
         if len(self._functions) > _LOOSE_FUNCTIONS:
             self._functions = [combine(self._functions, np.array(self._shares))]
             self._shares = [1.0]
-        if self.tracks_regret:
+        if not self.tracks_regret:
+            return
+        if len(actions) > 1 and set(map(type, objectives)) == {Linear}:
+            slopes = np.array([line.linear for line in objectives])
+            constant = float(np.dot(weights, [line.constant for line in objectives]))
+            added: Objective = Linear(weights @ slopes, constant)
+            self._incurred += float(np.vdot(slopes, weighted)) + constant
+        else:
             kept = [
                 o if o.compact else o.tangent(x) for o, x in zip(objectives, points, strict=True)
             ]
-            self._incurred += sum(
-                [w * o.value(x) for w, o, x in zip(weights, kept, points, strict=True)]
-            )
             added = weighted_sum(kept, weights)
-            self._objectives = added if self._objectives is None else self._objectives + added
+            self._incurred += sum(
+                w * o.value(x) for w, o, x in zip(weights, kept, points, strict=True)
+            )
+        self._objectives = added if self._objectives is None else self._objectives + added

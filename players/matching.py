@@ -3,16 +3,17 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
-from attrs import frozen
+from attrs import define, evolve, frozen
 
 from oracles import Action, Array, Objective, PairingError, Simplex
 from players.base import Move, Player, Turn
 
 
-class Regrets(NamedTuple):
+@define(eq=False)
+class Regrets:
     """The stored regrets, the non-negative scores that the next action follows, and a count."""
 
     stored: Array
@@ -60,7 +61,7 @@ class RegretMatching(Player):
         return Regrets(stored, np.maximum(stored, 0.0), state.rounds + 1)
 
     def discount(self, state: Regrets, factor: float) -> Regrets:
-        return state._replace(stored=factor * state.stored)
+        return evolve(state, stored=factor * state.stored)
 
     def regret_bound(self, moves: Sequence[Move]) -> float | None:
         return math.hypot(

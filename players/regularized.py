@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
-from attrs import Factory, converters, field, frozen
+from attrs import Factory, converters, define, evolve, field, frozen
 from attrs.validators import gt, optional
 
 from oracles import Action, Array, Objective, PairingError, Simplex
@@ -15,7 +15,8 @@ from players.geometry import Entropic, Euclidean, Geometry
 from players.leaders import plus
 
 
-class Pull(NamedTuple):
+@define(eq=False)
+class Pull:
     """A regularised player's state."""
 
     strength: float
@@ -27,7 +28,7 @@ class Pull(NamedTuple):
     point: Action
     """The last iterate of a descent player."""
     total: Objective | None = None
-    """The weighted sum of a leader's past objectives."""
+    """The weighted sum of a leader's past objectives and its regulariser."""
     last: Objective | None = None
 
 
@@ -97,10 +98,10 @@ class Regularized(Player):
         return math.hypot(state.strength, self.surprise(state, x, objective, weight) / state.reach)
 
     def discount(self, state: Pull, factor: float) -> Pull:
-        total = plus(None, state.total, factor)
+        total = state.total and state.total * factor
         # The floor keeps the rate 1/λ finite, long after λ has ceased to matter.
-        return state._replace(
-            strength=max(factor * state.strength, min(state.strength, 1e-150)), total=total
+        return evolve(
+            state, strength=max(factor * state.strength, min(state.strength, 1e-150)), total=total
         )
 
     def regret_bound(self, moves: Sequence[Move]) -> float | None:
@@ -128,17 +129,23 @@ class FollowTheRegularizedLeader(Regularized):
     """
 
     def play(self, state: Pull, turn: Turn) -> Action:
-        target = plus(state.total, self.upcoming(state, turn), turn.weight)
+        target, upcoming = state.total, self.upcoming(state, turn)
         if target is None:
-            return state.anchor
-        if state.strength:
-            target = target + state.anchoring * state.strength
+            if upcoming is None:
+                return state.anchor
+            target = plus(upcoming * turn.weight, state.anchoring, state.strength)
+        elif upcoming is not None:
+            target = target + upcoming * turn.weight
         return self.oracle.minimize(target, turn.previous, turn.rng)
 
     def observe(self, state: Pull, action: Action, objective: Objective, weight: float) -> Pull:
         x = np.asarray(action)
         seen = objective.tangent(x) if self.linearizes else objective
-        strength, total = self.strengthened(state, x, seen, weight), plus(state.total, seen, weight)
+        strength = self.strengthened(state, x, seen, weight)
+        if state.total is None:
+            total = plus(seen * weight, state.anchoring, strength)
+        else:
+            total = plus(state.total + seen * weight, state.anchoring, strength - state.strength)
         return Pull(strength, state.anchor, state.anchoring, state.reach, action, total, seen)
 
 

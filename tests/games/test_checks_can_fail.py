@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from attrs import evolve
 
 from games import BilinearLoss, Loss, SmoothLoss, ZeroSumGame
 from games.testing import check_game, check_loss, check_oracle, check_player, linear_objectives
@@ -19,7 +20,7 @@ class LateLeader(BeTheLeader):
 class LateHedge(Hedge):
     def play(self, state, turn):
         if state.last is not None:
-            state = state._replace(total=state.total + state.last * -1)
+            state = evolve(state, total=state.total + state.last * -1)
         return super().play(state, turn)
 
 
