@@ -9,7 +9,7 @@ _QUIET_SECONDS = 2.0
 def with_progress(numbers: range, show: bool | None) -> Iterator[int]:
     """Yield the round numbers. None shows a bar on a terminal once the run proves long."""
     remaining = iter(numbers)
-    if show is False:
+    if show is not None and not show:
         yield from remaining
         return
     done = 0

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from attrs import field, frozen
 
-from oracles import Action, Array
+from oracles import Array
 
 if TYPE_CHECKING:
     from games.run import Run
@@ -16,8 +16,8 @@ class Round(NamedTuple):
     """One round, as a callback sees it. `discount` is the factor it put on earlier weights."""
 
     number: int
-    x: Action
-    y: Action
+    x: Any
+    y: Any
     weight: float
     discount: float
 

@@ -69,7 +69,12 @@ def most_rounds(game: ZeroSumGame) -> int:
 
 def has_closed_form(learner: Product, critic: Product) -> bool:
     """Whether `solve_closed_form` applies."""
-    return learner.exact and all(isinstance(f, Span) and f.unconstrained for f in critic.factors)
+    spans = all(isinstance(factor, Span) for factor in learner.factors)
+    return (
+        spans
+        and learner.exact
+        and all(isinstance(f, Span) and f.unconstrained for f in critic.factors)
+    )
 
 
 def solve_closed_form(loss: MomentLoss, learner: Product, critic: Product, tol: float) -> Result:

@@ -98,7 +98,7 @@ class Ensemble(IVEstimator):
     def _play(self, loss: MomentLoss, learner: Product, critic: Product, variance: float) -> Result:
         rng = np.random.default_rng(self.random_state)
         tol = None if self.tol is None else self.tol * variance
-        options: dict[str, Any] = {"random_state": rng, "progress": _progress(self.verbose)}
+        options: dict[str, Any] = {"random_state": rng, "progress": self.verbose}
         if self.dynamics == "textbook":
             game = dynamics.textbook(loss, learner, critic)
             result = game.play(self.n_iter or _TEXTBOOK_ROUNDS, tol, **options)
@@ -214,10 +214,6 @@ def _with_soft_votes(learner: FunctionClass) -> FunctionClass:
     if isinstance(learner, Forest) and learner.criterion is None:
         return evolve(learner, criterion=SoftVote())
     return learner
-
-
-def _progress(verbose: bool | None) -> bool | None:
-    return None if verbose is None else bool(verbose)
 
 
 def _warn(message: str) -> None:

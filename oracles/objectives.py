@@ -7,11 +7,11 @@ frozen class takes twice as long to build.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from attrs import define
+from attrs import define, field
 
 from oracles.actions import Array
 from oracles.errors import PairingError
@@ -170,6 +170,22 @@ class Quadratic(Objective):
         return Quadratic(
             whole[block] if isinstance(whole, np.ndarray) else whole, self.linear[block]
         )
+
+
+@define(eq=False)
+class Refitted(Quadratic):
+    """A quadratic model of some other loss. A tree splits on the model, then takes its values from
+    refit(leaf of each row, number of leaves, the model's own values)."""
+
+    refit: Callable[[Array, int, Array], Array] = field(kw_only=True)
+
+    def __mul__(self, factor: float) -> Refitted:
+        scaled = super().__mul__(factor)
+        return Refitted(scaled.curvature, scaled.linear, scaled.constant, refit=self.refit)
+
+    def __getitem__(self, block: slice) -> Refitted:
+        part = super().__getitem__(block)
+        return Refitted(part.curvature, part.linear, refit=self.refit)
 
 
 @define(eq=False)

@@ -61,6 +61,10 @@ class Entropic(Geometry):
             raise PairingError(
                 f"The Entropic geometry needs a Simplex, not {type(oracle).__name__}."
             )
+        if not (anchor.min() > 0 and abs(anchor.sum() - 1) < 1e-6):
+            raise PairingError(
+                "An entropic player must start from positive weights that sum to one."
+            )
         return -float(np.log(anchor.min())), 2.0
 
     def anchored(self, action: Array) -> Array:

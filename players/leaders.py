@@ -150,5 +150,11 @@ class BestResponse(BeTheLeader):
     array([0., 1.])
     """
 
+    def play(self, state: Past, turn: Turn) -> Action:
+        if turn.current is None or state.total is not None or self.opening is not None:
+            return super().play(state, turn)
+        # On its own an objective needs no weight, and scaling it would cost a pass.
+        return self.oracle.minimize(turn.current, turn.previous, turn.rng)
+
     def observe(self, state: Past, action: Action, objective: Objective, weight: float) -> Past:
         return state if state.last else Past(state.total, objective, None)

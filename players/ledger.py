@@ -1,7 +1,7 @@
 """The running sums behind an average action and a regret."""
 
 import numpy as np
-from attrs import define, field
+from attrs import Factory, define, field
 
 from oracles import (
     Action,
@@ -59,7 +59,7 @@ class Ledger:
     size: int
     tracks_regret: bool = True
     _total: float = 0.0
-    _sum: Array | float = 0.0
+    _sum: Array = Factory(lambda self: np.zeros(self.size), takes_self=True)
     _incurred: float = 0.0
     _objectives: Objective | None = None
     _functions: list[Function] = field(factory=list)
@@ -91,7 +91,7 @@ class Ledger:
     def mean(self) -> Array:
         """The weighted average of the actions' coordinates."""
         self._settle()
-        return np.asarray(self._sum / (self._total or 1.0))
+        return self._sum / (self._total or 1.0)
 
     def average(self) -> Action:
         """The weighted average action, which predicts if the actions do."""
@@ -115,8 +115,12 @@ class Ledger:
         self._total += sum(weights)
         # A lone action may be huge, so it is viewed, not copied into a stack.
         points = np.array(actions) if len(actions) > 1 else np.asarray(actions[0])[None]
-        weighted = points if weights == (1.0,) else points * np.array(weights)[:, None]
-        self._sum += weighted.sum(axis=0) if len(actions) > 1 else weighted[0]
+        if self.size > _PENDING_CELLS:
+            from scipy.linalg.blas import daxpy
+
+            self._sum = daxpy(points[0], self._sum, a=weights[0])  # one pass, in place
+        else:
+            self._sum += weights @ points
         if isinstance(actions[0], Fitted):
             self._functions += [action.function for action in actions]
             self._shares += weights
@@ -129,7 +133,7 @@ class Ledger:
             slopes = np.array([line.linear for line in objectives])
             constant = float(np.dot(weights, [line.constant for line in objectives]))
             added: Objective = Linear(weights @ slopes, constant)
-            self._incurred += float(np.vdot(slopes, weighted)) + constant
+            self._incurred += float(weights @ np.einsum("ij,ij->i", slopes, points)) + constant
         else:
             kept = [
                 o if o.compact else o.tangent(x) for o, x in zip(objectives, points, strict=True)

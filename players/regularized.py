@@ -62,11 +62,13 @@ class Regularized(Player):
     linearizes: ClassVar[bool] = False
 
     def start(self, anchor: Action | None = None) -> Pull:
-        first = self.initial if anchor is None else anchor
-        if isinstance(first, np.ndarray):
-            first = self.geometry.anchored(first)
-        elif first is None:
-            first = self.oracle.center()
+        first = self.geometry.anchored(anchor) if isinstance(anchor, np.ndarray) else anchor
+        if first is None:
+            first = self.oracle.center() if self.initial is None else self.initial
+        if np.shape(first) != (self.oracle.size,):
+            raise PairingError(
+                f"initial has shape {np.shape(first)}, but the set has size {self.oracle.size}."
+            )
         reach = 1.0
         if self.rate is None or isinstance(self.geometry, Entropic):
             reach = math.sqrt(self.geometry.extent(self.oracle, np.asarray(first))[0]) or 1.0

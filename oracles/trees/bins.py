@@ -11,6 +11,8 @@ from numba import njit
 from oracles.actions import Array
 from oracles.trees.splits import scramble
 
+_SAMPLE = 100_000  # rows enough to place 255 quantiles
+
 
 @frozen(eq=False)
 class Bins:
@@ -24,17 +26,25 @@ class Bins:
     n_features: int
 
     @staticmethod
-    def fit(X: Array, used: Array | None, max_bins: int) -> tuple[Bins, Array]:
-        """Cut each column at quantiles of its `used` rows. Returns the bins and X's codes."""
-        rows = slice(None) if used is None or used.all() else used
+    def fit(X: Array, weights: Array, max_bins: int) -> tuple[Bins, Array]:
+        """Cut each column at quantiles of its weighted rows. Returns the bins and X's codes."""
+        rows = slice(None) if weights.all() else weights > 0
         edges = np.full((X.shape[1], 256), np.inf)
+        used = X[rows]
+        sample = used
+        if len(used) > 2 * _SAMPLE:
+            sample = used[np.sort(np.random.default_rng(0).integers(len(used), size=_SAMPLE))]
         for column in range(X.shape[1]):
-            cuts = _cuts(np.sort(X[rows, column]), max_bins)
+            cuts = _cuts(np.sort(sample[:, column]), max_bins)
+            if (
+                sample is not used and len(cuts) < max_bins // 2
+            ):  # a rare value may have been missed
+                cuts = _cuts(np.sort(used[:, column]), max_bins)
             edges[column, : len(cuts)] = cuts
         codes = Bins(np.arange(X.shape[1]), edges, X.shape[1]).encode(X)
         # Ties and random draws go by position. Ordering the columns by their content makes the
         # trees the same whatever order they came in.
-        order = np.argsort(_fingerprints(np.ascontiguousarray(codes[:, rows])), kind="stable")
+        order = np.argsort(_fingerprints(codes, weights), kind="stable")
         return Bins(order, edges[order], X.shape[1]), codes[order]
 
     @property
@@ -59,8 +69,10 @@ def _cuts(ordered: Array, max_bins: int) -> Array:
     ordered = ordered[: np.searchsorted(ordered, np.nan)]
     steps = np.flatnonzero(ordered[1:] != ordered[:-1])
     if len(steps) >= max_bins:
-        quantiles = np.arange(1, max_bins) * len(ordered) // max_bins - 1
-        steps = steps[np.unique(np.minimum(np.searchsorted(steps, quantiles), len(steps) - 1))]
+        # A value that fills many bins' worth of rows counts as one, which frees the rest.
+        mass = np.minimum(np.diff(steps, prepend=-1), len(ordered) // max_bins).cumsum()
+        quantiles = np.arange(1, max_bins) * (mass[-1] + 1) // max_bins
+        steps = steps[np.unique(np.searchsorted(mass, quantiles))]
     below, above = ordered[steps], ordered[steps + 1]
     # A hair past the midpoint, so that a change of units cannot round a midpoint across the cut.
     cuts = below + (above / 2 - below / 2) * (1 + 1e-7)
@@ -87,17 +99,18 @@ def _encode(X: Array, columns: Array, edges: Array) -> Array:
     return codes
 
 
-@njit(cache=True, nogil=True)
-def _fingerprints(codes: Array) -> Array:
-    """A hash of each column that depends on neither the order of the rows nor of the columns."""
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _fingerprints(codes: Array, weights: Array) -> Array:
+    """A hash of each column that ignores the order of rows and columns, and takes a weight
+    for so many repeats."""
     company = np.zeros(codes.shape[1], np.uint32)
     for column in codes:
         for i in range(len(column)):
             company[i] += np.uint32(column[i]) ** 2
-    prints = np.zeros(len(codes), np.uint64)
+    prints = np.zeros(len(codes))
     for j, column in enumerate(codes):
-        total = np.uint64(0)
+        total = 0.0
         for i in range(len(column)):
-            total += scramble(company[i], column[i])
+            total += weights[i] * np.int32(scramble(company[i], column[i]) >> np.uint64(33))
         prints[j] = total
     return prints

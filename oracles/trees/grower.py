@@ -65,7 +65,9 @@ def grow(
             free[i] = spare - i
         slot[0] = depth[0] = 0
         key = seed + 2 * tree * max_leaves
-        gain[0] = best_split(histograms[0], least, absolute, random, key, scores, found[0])
+        # In XOR no first split gains anything, and the second gains everything.
+        insist = max_depth > 1 and max_leaves > 2
+        gain[0] = best_split(histograms[0], least, absolute, random, insist, key, scores, found[0])
 
         for new in range(1, max_leaves):
             leaf = _next_leaf(gain[:new], depth, deep_first)
@@ -96,7 +98,14 @@ def grow(
                 for child in (leaf, new):
                     key += 1
                     gain[child] = best_split(
-                        histograms[slot[child]], least, absolute, random, key, scores, found[child]
+                        histograms[slot[child]],
+                        least,
+                        absolute,
+                        random,
+                        False,
+                        key,
+                        scores,
+                        found[child],
                     )
                     if not gain[child] > 0:
                         free[spare] = slot[child]

@@ -5,12 +5,15 @@ slope and of the curvature, over the leaf's rows whose code in column j is at mo
 """
 
 import numpy as np
-from numba import njit, prange
+from numba import get_num_threads, njit, prange
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from oracles.actions import Array
 from oracles.trees.simd import LANES, add_pair, matches
 
+# Asking also loads numba's thread library. A cached caller of a threaded function does not load it
+# by itself, and crashes without it.
+CORES = get_num_threads()
 _CHUNK = 4096  # rows whose slopes stay in cache while every column reads them
 _THREADED_CELLS = 30_000  # below this, waking threads costs more than it saves
 
@@ -36,32 +39,44 @@ def rows_of(leaf: int, leaves: Array, rows: Array) -> int:
 def _fill_columns(
     out: Array, codes: Array, slopes: Array, curvature: Array, rows: Array, first: int, last: int
 ) -> None:
-    stride = 2 * out.shape[1]
-    out[first:last] = 0.0
+    flat, stride = out.ravel(), 2 * out.shape[1]
+    for i in range(first * stride, last * stride):
+        flat[np.uintp(i)] = 0.0
     for start in range(0, len(rows), _CHUNK):
         chunk = rows[start : start + _CHUNK]
-        column = first
-        # Four columns at once share the loads, and hide each other's waits on a repeated bin.
-        while column + 4 <= last:
-            a, b, c, d = codes[column], codes[column + 1], codes[column + 2], codes[column + 3]
-            at = column * stride
-            for row in chunk:
-                g, h = slopes[row], curvature[row]
-                add_pair(out, at + 2 * a[row], g, h)
-                add_pair(out, at + stride + 2 * b[row], g, h)
-                add_pair(out, at + 2 * stride + 2 * c[row], g, h)
-                add_pair(out, at + 3 * stride + 2 * d[row], g, h)
-            column += 4
-        for single in range(column, last):
-            a = codes[single]
-            for row in chunk:
-                add_pair(out, single * stride + 2 * a[row], slopes[row], curvature[row])
+        # Columns taken together share the loads, and hide each other's waits on a repeated bin.
+        column = _add_rows(flat, stride, codes, slopes, curvature, chunk, first, last, 4)
+        column = _add_rows(flat, stride, codes, slopes, curvature, chunk, column, last, 2)
+        _add_rows(flat, stride, codes, slopes, curvature, chunk, column, last, 1)
     for column in range(first, last):
         g = h = 0.0
         for code in range(out.shape[1]):
-            g += out[column, code, 0]
-            h += out[column, code, 1]
-            out[column, code, 0], out[column, code, 1] = g, h
+            at = np.uintp(column * stride + 2 * code)
+            g, h = g + flat[at], h + flat[at + np.uintp(1)]
+            flat[at], flat[at + np.uintp(1)] = g, h
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _add_rows(
+    flat: Array,
+    stride: int,
+    codes: Array,
+    slopes: Array,
+    curvature: Array,
+    rows: Array,
+    column: int,
+    last: int,
+    group: int,
+) -> int:
+    """Take `group` columns at a time while so many are left, and return the next column."""
+    while column + group <= last:
+        for i in range(len(rows)):
+            row = rows[i]
+            g, h = slopes[row], curvature[row]
+            for j in range(group):
+                add_pair(flat, (column + j) * stride + 2 * codes[np.uintp(column + j), row], g, h)
+        column += group
+    return column
 
 
 @njit(cache=True, nogil=True, parallel=True)

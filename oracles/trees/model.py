@@ -35,6 +35,12 @@ class Trees(Function):
         add_predictions(out, codes, self.splits, self.values, like)
         return out
 
+    def column_gains(self) -> Array:
+        """The summed gain of the splits on each of the sample's columns."""
+        made = self.splits[..., 0] >= 0
+        columns = self.bins.columns[self.splits[..., 1][made]]
+        return np.bincount(columns, self.gains[made], self.bins.n_features).astype(float)
+
     @classmethod
     def merge(cls, functions: Sequence[Self], weights: Array) -> Function:
         first = functions[0]

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-import numba
 import numpy as np
 from attrs import field, frozen
 
 from oracles.actions import Action, Array, Fitted, Mixture
 from oracles.base import Oracle
 from oracles.criteria import Criterion, LinearGain, SquaredError
-from oracles.objectives import Linear, Objective
+from oracles.objectives import Linear, Objective, Refitted
 from oracles.trees.bins import Bins
 from oracles.trees.grower import grow
+from oracles.trees.histograms import CORES
 from oracles.trees.model import Trees
 from oracles.trees.routing import add_values, leaf_dtype
 
@@ -52,11 +52,11 @@ class ForestOracle(Oracle):
         X = np.asarray(X, dtype=float)
         if X.ndim != 2 or not X.size:
             raise ValueError(f"Forest needs a sample of shape (rows, columns), but got {X.shape}.")
-        weights = np.ones(len(X)) if weights is None else np.ascontiguousarray(weights, float)
-        bins, codes = Bins.fit(X, weights > 0, forest.max_bins)
+        weights = np.ones(len(X)) if weights is None else np.array(weights, float)
+        bins, codes = Bins.fit(X, weights, forest.max_bins)
         share = forest.min_leaf / np.count_nonzero(weights)
-        cores, jobs = numba.config.NUMBA_NUM_THREADS, forest.n_jobs or 1
-        threads = max(1, min(cores, jobs if jobs > 0 else cores + 1 + jobs))
+        jobs = forest.n_jobs or 1
+        threads = max(1, min(CORES, jobs if jobs > 0 else CORES + 1 + jobs))
         rows = np.arange(len(X), dtype=np.uint32)
         return ForestOracle(forest, bound, bins, codes, weights, rows, bins.count, share, threads)
 
@@ -66,7 +66,10 @@ class ForestOracle(Oracle):
 
     @property
     def exact(self) -> bool:
-        return False
+        """Only the search over stumps is exhaustive, and it needs a linear objective."""
+        forest = self.forest
+        stumps = forest.n_trees == 1 and forest.leaf_limit == 2 and not forest.min_leaf
+        return stumps and type(forest.criterion) is LinearGain and bool(self._weights.all())
 
     def center(self) -> Fitted:
         return Fitted(np.zeros(self.size), Mixture())
@@ -87,7 +90,11 @@ class ForestOracle(Oracle):
         curvature = criterion.curvature(objective, self._weights, self.bound)
         growth = self.grow(objective.linear[None], curvature, criterion.absolute, rng)
         slopes, curvatures = growth.sums[:, :, 0, 0], growth.sums[:, :, 0, 1]
-        return self.action(growth, criterion.leaf_values(slopes, curvatures, self.bound))
+        values = criterion.leaf_values(slopes, curvatures, self.bound)
+        if isinstance(objective, Refitted):
+            for tree, leaves in enumerate(growth.leaves):
+                values[tree] = objective.refit(leaves, values.shape[1], values[tree])
+        return self.action(growth, values)
 
     def grow(
         self, slopes: Array, curvature: Array, absolute: bool, rng: np.random.Generator | None
@@ -97,8 +104,6 @@ class ForestOracle(Oracle):
         max_leaves = min(forest.leaf_limit, max(self.size, 2))
         leaves: Array = np.empty((forest.n_trees, self.size), leaf_dtype(max_leaves))
         seed = int(np.random.default_rng(rng).random() * 2**53) if forest.n_trees > 1 else -1
-        if self._threads > 1:
-            numba.set_num_threads(self._threads)
         parts = grow(
             self._codes,
             self._bin_count,

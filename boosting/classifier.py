@@ -1,0 +1,81 @@
+"""Labels, probabilities and margins from a committee's scores."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+
+from boosting.base import Booster
+from oracles import Array
+from oracles.tables import Table
+
+
+class BoostedClassifier(ClassifierMixin, Booster):
+    """With two classes the score f is half the log-odds of `classes_[1]`. With more there is one
+    score per class, and the probabilities are their softmax."""
+
+    def decision_function(self, X: Any) -> Array:
+        """The scores: (n,) for two classes, and (n, classes) for more."""
+        return self._scores(X)
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score, of shape (n,)."""
+        return self._labels(self._scores(X))
+
+    def predict_proba(self, X: Any) -> Array:
+        """1 / (1 + exp(∓2f)), or the softmax of the scores. Shape (n, classes)."""
+        return _probabilities(self._scores(X))
+
+    def staged_decision_function(self, X: Any) -> Iterator[Array]:
+        """`decision_function` after each stage."""
+        return self._staged_scores(X)
+
+    def staged_predict(self, X: Any) -> Iterator[Array]:
+        """`predict` after each stage."""
+        return map(self._labels, self._staged_scores(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Array]:
+        """`predict_proba` after each stage."""
+        return map(_probabilities, self._staged_scores(X))
+
+    def margins(self, X: Any, y: Any, normalize: bool = False) -> Array:
+        """y·f, or half the lead of the true class over the next. Positive if it is right.
+
+        `normalize` divides by the stages' total weight, which puts ±1 votes in [−1, 1]. Shape (n,).
+        """
+        scores = self._scores(X)
+        own = np.asarray(y).reshape(-1, 1) == self.classes_
+        if len(own) != len(scores) or not own.any(axis=1).all():
+            raise ValueError(f"y must hold one of {self.classes_.tolist()} for each row of X.")
+        if scores.ndim == 1:
+            scores = np.column_stack([-scores, scores])
+        lead = (scores[own] - np.where(own, -np.inf, scores).max(axis=1)) / 2
+        return lead / self.estimator_weights_.sum() if normalize else lead
+
+    def _labels(self, scores: Array) -> Array:
+        return self.classes_[
+            (scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)
+        ]
+
+    def _encode_target(self, labels: Array) -> Array:
+        if labels.dtype == object and not all(isinstance(label, str) for label in labels):
+            missing = sum(label is None or str(label) in ("nan", "<NA>") for label in labels)
+            if missing:
+                raise ValueError(f"y is missing in {missing} rows. Drop those rows.")
+        if labels.dtype.kind == "f":
+            Table.read(labels, "y").vector()  # names NaN and infinity
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class among the rows of positive weight.")
+        signs = np.where(labels == self.classes_[:, None], 1.0, -1.0)
+        return signs[1] if len(signs) == 2 else signs
+
+
+def _probabilities(scores: Array) -> Array:
+    if scores.ndim == 1:
+        return expit(np.multiply.outer(scores, [-2.0, 2.0]))
+    return softmax(scores, axis=1)

@@ -1,0 +1,16 @@
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from boosting import AdaBoostM1, StagewiseClassifier, StagewiseRegressor
+
+
+@parametrize_with_checks(
+    [
+        AdaBoostM1(),
+        StagewiseRegressor(),
+        StagewiseRegressor(loss="huber", n_estimators=40),
+        StagewiseRegressor(loss="absolute", n_estimators=40),
+        StagewiseClassifier(),
+    ]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
