@@ -1,9 +1,11 @@
 """Default fits against 100 rounds of the textbook loop on scikit-learn forests, on one thread.
 
-The forests are nnpiv's defaults. Name estimators on the command line to time only those.
+Times are CPU seconds, and the forests are nnpiv's defaults.
+Name estimators on the command line to time only those.
 """
 
 import sys
+import time
 import warnings
 from functools import partial
 from itertools import islice, product
@@ -52,8 +54,8 @@ def main(names: list[str]) -> None:
         fit = partial(getattr(iv, name)(random_state=0).fit, **design.arguments)
         fit()  # loads the compiled trees
         with threadpool_limits(1):
-            ours, model = timed(fit)
-            theirs, _ = timed(partial(play_textbook, name, design))
+            ours, model = timed(fit, clock=time.process_time)
+            theirs, _ = timed(partial(play_textbook, name, design), clock=time.process_time)
         row(name, f"{n:,}", width, theirs, ours, model.result_.rounds, theirs / ours)
 
 

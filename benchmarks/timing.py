@@ -6,13 +6,15 @@ from statistics import median
 from typing import Any
 
 
-def timed(call: Callable[[], Any], budget: float = 1.0) -> tuple[float, Any]:
+def timed(
+    call: Callable[[], Any], budget: float = 1.0, clock: Callable[[], float] = time.perf_counter
+) -> tuple[float, Any]:
     """The median seconds of the calls that fit in `budget` (at least one), and the last result."""
     seconds: list[float] = []
     while sum(seconds) < budget and len(seconds) < 101:
-        start = time.perf_counter()
+        start = clock()
         result = call()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(clock() - start)
     return median(seconds), result
 
 

@@ -40,7 +40,7 @@ class Booster(BaseEstimator):
     n_estimators: int = 100
     max_depth: int | None = 3
     max_leaves: int | None = None
-    min_leaf: float = 0
+    min_leaf: float | None = None
     learner: Any = None
     random_state: Any = None
     n_jobs: int | None = None
@@ -111,12 +111,14 @@ class Booster(BaseEstimator):
     def _boost(self, sample: Sample, rng: np.random.Generator) -> Committee:
         raise NotImplementedError
 
-    def _functions(self, criterion: Criterion | None = None) -> FunctionClass:
-        """The weak learners' class. `criterion` goes to trees that name none."""
+    def _functions(self, criterion: Criterion | None = None, min_leaf: float = 0) -> FunctionClass:
+        """The weak learners' class. The arguments are defaults for the trees."""
         learner = self.learner
         if learner is None:
             learner = Forest(
-                max_depth=self.max_depth, max_leaves=self.max_leaves, min_leaf=self.min_leaf
+                max_depth=self.max_depth,
+                max_leaves=self.max_leaves,
+                min_leaf=min_leaf if self.min_leaf is None else self.min_leaf,
             )
         if isinstance(learner, Forest):
             jobs = learner.n_jobs or self.n_jobs
@@ -129,14 +131,15 @@ class Booster(BaseEstimator):
         return Estimator(learner)
 
     def _table(self, X: Any, reset: bool) -> Table:
-        is_frame = isinstance(nw.from_native(X, eager_only=True, pass_through=True), nw.DataFrame)
-        if np.ma.isMaskedArray(X):
-            X = Table.read(X, "X").columns.T  # type: ignore[union-attr]
-        if reset or not is_frame:  # at prediction, a frame's columns are matched by name
-            X = validate_data(
-                self, X, reset=reset, skip_check_array=is_frame, ensure_all_finite=False
+        table = Table.read(X, "X", vector_allowed=False)
+        if reset:
+            validate_data(self, X, skip_check_array=True)  # records the columns' names and number
+        elif table.names is None and len(table.columns) != self.n_features_in_:
+            raise ValueError(
+                f"X has {len(table.columns)} features, but {type(self).__name__} is expecting"
+                f" {self.n_features_in_} features as input."
             )
-        return Table.read(X, "X")
+        return table
 
     def _matrix(self, X: Any) -> Array:
         check_is_fitted(self)

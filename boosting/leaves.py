@@ -34,6 +34,17 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> float:
 
 
 @njit(cache=True, nogil=True)
+def _median(values: Array, weights: Array) -> float:
+    """The middle of the interval of medians. Either end could leave a leaf stuck where it is."""
+    lower, upper, balance = weighted_quantile(values, weights, 0.5), np.inf, 0.0
+    for i in range(len(values)):
+        above = values[i] > lower
+        balance += weights[i] if above else -weights[i]
+        upper = min(upper, values[i] if above else np.inf)
+    return (lower + upper) / 2 if balance >= -1e-11 * weights.sum() else lower
+
+
+@njit(cache=True, nogil=True)
 def _huber_centre(residuals: Array, weights: Array, delta: float) -> float:
     """The root of Σ w·clip(r − c, ±δ), by Newton's method inside a shrinking bracket."""
     low, high = residuals.min(), residuals.max()
@@ -74,5 +85,5 @@ def robust_centres(
         if len(values) and delta:
             centres[leaf] = _huber_centre(values, mass, delta)
         elif len(values):
-            centres[leaf] = weighted_quantile(values, mass, 0.5)
+            centres[leaf] = _median(values, mass)
     return centres

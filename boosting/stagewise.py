@@ -57,7 +57,8 @@ class Stagewise(Sequential):
         (X, y, weights), held = self._split(sample, rng)
         base = loss.constant(y, weights) * (self.init == "constant")
 
-        functions = self._functions()
+        # A robust leaf resists outliers only while they are a minority in it.
+        functions = self._functions(min_leaf=0 if loss.newton_limit else min(20, len(X) / 25))
         if isinstance(functions, Forest):
             votes = search = isinstance(functions.criterion, LinearGain)
         else:
@@ -104,7 +105,8 @@ class StagewiseRegressor(RegressorMixin, Stagewise):
         The most stages, and the shrinkage of each. Above 1, a step that would raise the training
         loss is halved until it does not.
     max_depth, max_leaves, min_leaf
-        The size of the built-in trees, as in `oracles.Forest`.
+        The size of the built-in trees, as in `oracles.Forest`. By default a leaf may be one row,
+        but under absolute, Huber or your own loss it holds 20 rows, or 4% of a small sample.
     learner
         A scikit-learn predictor or an `oracles.Forest` to use instead. One without leaves to refit
         is scaled by a line search, and a classifier votes ±1.

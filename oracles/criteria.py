@@ -24,7 +24,7 @@ class Criterion(ABC):
     def curvature(
         self, objective: Linear | Quadratic, weights: Array, bound: float | None
     ) -> Array:
-        """The curvatures, of shape (n,). `weights` are those of the oracle's sample."""
+        """The curvatures: (n,), or (1,) if all alike. `weights` are those of the sample."""
 
     @abstractmethod
     def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
@@ -40,8 +40,7 @@ class SquaredError(Criterion):
     ) -> Array:
         if isinstance(objective, Linear):
             raise PairingError("SquaredError cannot split on a Linear objective. Use LinearGain.")
-        given = objective.curvature
-        return given if isinstance(given, np.ndarray) else np.full(len(weights), given)
+        return np.atleast_1d(objective.curvature)
 
     def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
         values = -slopes / np.where(curvatures > 0, curvatures, np.inf)
@@ -78,6 +77,12 @@ class Gini(LinearGain):
     ) -> Array:
         _require_classification(self, objective, bound)
         return np.abs(objective.linear)
+
+    def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
+        # A tied leaf still votes, as AdaBoost's step assumes. One with no weight at all does not.
+        return np.where(
+            slopes < -1e-12 * curvatures, bound or 1.0, -(bound or 1.0) * (curvatures > 0)
+        )
 
 
 @frozen

@@ -26,9 +26,11 @@ class Table:
     index: Any = None
 
     @staticmethod
-    def read(data: Any, label: str) -> Table:
+    def read(data: Any, label: str, vector_allowed: bool = True) -> Table:
         """Read a frame, a series, or anything that numpy makes a vector or a matrix of."""
-        frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+        frame = data
+        if not isinstance(data, np.ndarray):  # asking narwhals would outlast a small prediction
+            frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
         if isinstance(frame, nw.DataFrame | nw.Series):
             series = list(frame.iter_columns()) if isinstance(frame, nw.DataFrame) else [frame]
             if not series or not len(frame):
@@ -42,7 +44,9 @@ class Table:
         if np.ma.isMaskedArray(data):
             data = np.ma.filled(data.astype(float), np.nan)
         try:
-            matrix = check_array(data, dtype=float, ensure_all_finite=False, ensure_2d=False)
+            matrix = check_array(
+                data, dtype=float, ensure_all_finite=False, ensure_2d=not vector_allowed
+            )
         except (TypeError, ValueError) as error:
             raise type(error)(f"{label} could not be read as numbers: {error}") from error
         return Table(label, None, matrix.reshape(len(matrix), -1).T)

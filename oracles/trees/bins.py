@@ -69,6 +69,8 @@ def _cuts(ordered: Array, max_bins: int) -> Array:
     ordered = ordered[: np.searchsorted(ordered, np.nan)]
     steps = np.flatnonzero(ordered[1:] != ordered[:-1])
     if len(steps) >= max_bins:
+        # On a small sample, bins of a row or two would cost more to search than they could gain.
+        max_bins = min(max_bins, max(len(ordered) // 6, 64))
         # A value that fills many bins' worth of rows counts as one, which frees the rest.
         mass = np.minimum(np.diff(steps, prepend=-1), len(ordered) // max_bins).cumsum()
         quantiles = np.arange(1, max_bins) * (mass[-1] + 1) // max_bins

@@ -26,9 +26,9 @@ def grow(
 ) -> tuple[Array, Array, Array]:
     """Grow one tree per row of `leaves` (trees, n), and write there the leaf of every row.
 
-    `codes` is (columns, n), `slopes` (outputs, n) and `curvature` (n,). A leaf holds at least
-    `min_share` of the curvature. A seed of −1 asks for the best thresholds, any other for random
-    ones; all trees see every row, so they share the root's histogram.
+    `codes` is (columns, n), `slopes` (outputs, n) and `curvature` (n,), or (1,) for all rows. A
+    leaf holds at least `min_share` of the curvature. A seed of −1 asks for the best thresholds, any
+    other for random ones; all trees see every row, so they share the root's histogram.
 
     Returns the splits (trees, max_leaves − 1, 4), their gains, and each leaf's sums of slope and
     curvature (trees, max_leaves, outputs, 2).
@@ -46,7 +46,7 @@ def grow(
     free = np.empty(slots, np.intp)
     slot, depth = np.zeros(max_leaves, np.intp), np.zeros(max_leaves, np.intp)
     gain, found = np.zeros(max_leaves), np.zeros((max_leaves, 3), np.int32)
-    scores, rows = np.empty(bins), np.empty(len(curvature) + 1, all_rows.dtype)
+    scores, rows = np.empty(bins), np.empty(len(all_rows) + 1, all_rows.dtype)
 
     fill(histograms[0], codes, slopes, curvature, all_rows, threads)
     total = histograms[0, 0, 0, -1, 1]

@@ -14,7 +14,7 @@ from oracles.trees.simd import LANES, add_pair, matches
 # Asking also loads numba's thread library. A cached caller of a threaded function does not load it
 # by itself, and crashes without it.
 CORES = get_num_threads()
-_CHUNK = 4096  # rows whose slopes stay in cache while every column reads them
+_CHUNK = 1024  # rows whose slopes stay in cache while every column reads them
 _THREADED_CELLS = 30_000  # below this, waking threads costs more than it saves
 
 
@@ -42,18 +42,28 @@ def _fill_columns(
     flat, stride = out.ravel(), 2 * out.shape[1]
     for i in range(first * stride, last * stride):
         flat[np.uintp(i)] = 0.0
+    size, varies = min(len(rows), _CHUNK), len(curvature) > 1
+    g, h = np.empty(size), np.full(size, curvature[0])
     for start in range(0, len(rows), _CHUNK):
         chunk = rows[start : start + _CHUNK]
+        if len(rows) == len(slopes):
+            g, h = slopes[start:], curvature[start:] if varies else h
+        else:
+            # Loops this tight keep many cache misses in flight at once.
+            for i in range(len(chunk)):
+                g[i] = slopes[chunk[i]]
+            for i in range(len(chunk) * varies):
+                h[i] = curvature[chunk[i]]
         # Columns taken together share the loads, and hide each other's waits on a repeated bin.
-        column = _add_rows(flat, stride, codes, slopes, curvature, chunk, first, last, 4)
-        column = _add_rows(flat, stride, codes, slopes, curvature, chunk, column, last, 2)
-        _add_rows(flat, stride, codes, slopes, curvature, chunk, column, last, 1)
+        column = _add_rows(flat, stride, codes, g, h, chunk, first, last, 4)
+        column = _add_rows(flat, stride, codes, g, h, chunk, column, last, 2)
+        _add_rows(flat, stride, codes, g, h, chunk, column, last, 1)
     for column in range(first, last):
-        g = h = 0.0
+        slope = mass = 0.0
         for code in range(out.shape[1]):
             at = np.uintp(column * stride + 2 * code)
-            g, h = g + flat[at], h + flat[at + np.uintp(1)]
-            flat[at], flat[at + np.uintp(1)] = g, h
+            slope, mass = slope + flat[at], mass + flat[at + np.uintp(1)]
+            flat[at], flat[at + np.uintp(1)] = slope, mass
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -72,7 +82,7 @@ def _add_rows(
     while column + group <= last:
         for i in range(len(rows)):
             row = rows[i]
-            g, h = slopes[row], curvature[row]
+            g, h = slopes[i], curvature[i]
             for j in range(group):
                 add_pair(flat, (column + j) * stride + 2 * codes[np.uintp(column + j), row], g, h)
         column += group
