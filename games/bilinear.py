@@ -7,7 +7,7 @@ from attrs import field, frozen
 
 from games.loss import Loss
 from games.saddle_form import SaddleForm
-from oracles import Array, DenseQuadratic, Linear, Objective, PairingError, Quadratic
+from oracles import Array, DenseQuadratic, Linear, Objective, Quadratic
 
 
 def as_coupling(matrix: Any) -> Any:
@@ -50,6 +50,13 @@ class BilinearLoss(Loss):
     def _transpose(self) -> Any:
         return self.matrix.T
 
+    def __attrs_post_init__(self) -> None:
+        for side, term in (("x", self.x_term), ("y", self.y_term)):
+            if term is not None:
+                term.require_convex(
+                    f"The {type(self).__name__} is not convex-concave: its term in {side}"
+                )
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.matrix.shape
@@ -69,8 +76,8 @@ class BilinearLoss(Loss):
             self.matrix @ np.eye(self.shape[1]) if hasattr(self.matrix, "matvec") else self.matrix
         )
         x_term = self.x_term.expression(x) if self.x_term else 0.0
-        return SaddleForm.of(
-            x, matrix @ y, x_term, self.y_term.expression(y) if self.y_term else 0.0
+        return SaddleForm(
+            [(matrix.T @ x, y)], x_term, self.y_term.expression(y) if self.y_term else 0.0
         )
 
 
@@ -100,12 +107,6 @@ def _quadratic(name: str, curvature: Any, linear: Any, size: int) -> Objective:
         )
     slope = np.zeros(size) + linear
     given = (given + given.T) / 2
-    spectrum = np.linalg.eigvalsh(given) if given.ndim == 2 else given
-    if not spectrum.min() >= -1e-12 * np.abs(spectrum).max() * (given.ndim == 2):
-        raise PairingError(
-            f"The QuadraticLoss is not convex-concave: {name} has the eigenvalue"
-            f" {spectrum.min():.3g}."
-        )
     if not given.any():
         return Linear(slope)
     if given.ndim == 2:

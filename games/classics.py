@@ -67,7 +67,9 @@ def nesterov(
     """`heavy_ball` with an optimistic gradient player. Rate 1/T².
 
     Given a `strong_convexity` μ > 0, that part of the function moves into the minimiser's own
-    objective and the weights grow geometrically, for the rate exp(−T / √(2·smoothness/μ)).
+    objective and the weights grow geometrically, for the rate exp(−T / √(2·smoothness/μ)). The
+    certificate then rests on μ, so understate it if in doubt. With neither μ nor a bounded `domain`
+    nothing bounds the minimum from below: the gap is infinite, and a run plays all its rounds.
 
     >>> game = nesterov(Quadratic.around(np.array([3.0])), 2, [0], strong_convexity=0.5)
     >>> game.play(tol=1e-12).x.round(5)
@@ -82,7 +84,9 @@ def nesterov(
         return ZeroSumGame(loss, stepper, gradients, weights=Polynomial(1))
     start = np.asarray(initial, dtype=float)
     bowl = Quadratic.around(start, strong_convexity)
-    loss = FenchelLoss(function + bowl * -1, penalty=bowl)
+    rest = function + bowl * -1
+    rest.require_convex(f"strong_convexity={strong_convexity} is too large: what it leaves")
+    loss = FenchelLoss(rest, penalty=bowl)
     return ZeroSumGame(
         loss,
         BeTheLeader(domain or Space(len(start)), regularizer=Quadratic.around(start, smoothness)),

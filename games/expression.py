@@ -36,7 +36,12 @@ def _signed(variable: Any, values: Array) -> Array:
 
 def _gradient(expression: Any, variable: Any) -> Array:
     """The gradient of a scalar expression at its variables' current values."""
-    slope = expression.grad.get(variable, np.zeros(variable.size))
+    try:
+        slope = expression.grad.get(variable, np.zeros(variable.size))
+    except NotImplementedError as error:
+        raise PairingError(
+            f"cvxpy has no gradient for an atom of {expression}. Write it with other atoms."
+        ) from error
     if slope is None:
         raise PairingError(
             f"{expression} has no gradient at the edge of its domain. Keep the set inside it."
@@ -158,7 +163,7 @@ class CvxpyLoss(Loss):
                 columns.append(sparse.csr_array(row[None]))
             stand_in.value = np.zeros(stand_in.shape)
         u, v = (cp.hstack([np.ones(1), *(cp.vec(v, "F") for v in own)]) for own in stand_ins)
-        return SaddleForm(sparse.vstack(columns) @ u, v, *constraints)
+        return SaddleForm([(sparse.vstack(columns) @ u, v)], 0.0, 0.0, *constraints)
 
 
 def _objective(expression: Any, own: Any, other: Any, action: Any) -> Objective:

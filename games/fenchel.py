@@ -1,5 +1,6 @@
 """Minimising a convex function φ as the game ⟨x, y⟩ − φ*(y)."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,11 @@ class FenchelLoss(Loss):
     function: Objective
     penalty: Objective | None = None
 
+    def __attrs_post_init__(self) -> None:
+        for name, term in (("function", self.function), ("penalty", self.penalty)):
+            if term is not None:
+                term.require_convex(f"The FenchelLoss is not convex-concave: its {name}")
+
     def gradients(self, initial: Any) -> Gradients:
         """The maximiser's oracle, which opens with φ's gradient at `initial`, of shape (size,)."""
         return Gradients(self.function, initial)
@@ -87,8 +93,17 @@ class FenchelLoss(Loss):
     def bounds(self, position: Position) -> Bounds:
         """φ's tangent at x̄ is a lower bound too, and often the better one. The value is x̄'s own."""
         upper, tangent = position.best_y(position.x)
-        return Bounds(max(position.best_x(y)[0] for y in (position.y, tangent)), upper, upper)
+        lower, best = max((position.best_x(y) for y in (position.y, tangent)), key=itemgetter(0))
+        if self.penalty is not None:
+            # A penalty is often split off the function, and taking too much leaves φ concave.
+            own, extra = self.function.value(best), self.penalty.value(best)
+            if own + extra < lower - 1e-9 * (abs(own) + abs(extra) + abs(upper)):
+                raise PairingError(
+                    "The FenchelLoss is not convex-concave: its function dips below its own"
+                    " tangent. If you gave a strong_convexity, it is too large."
+                )
+        return Bounds(lower, upper, upper)
 
     def saddle_form(self, x: Any, y: Any) -> SaddleForm:
         total = self.function + self.penalty if self.penalty else self.function
-        return SaddleForm.of(x_term=total.expression(x))
+        return SaddleForm(x_term=total.expression(x))

@@ -26,7 +26,7 @@ class Bounds(NamedTuple):
     @property
     def gap(self) -> float:
         """The interval's width."""
-        return max(self.upper - self.lower, 0.0)
+        return max(self.upper - self.lower, 0.0) + 0.0  # which turns −0 into 0
 
 
 class Loss(ABC):
@@ -78,7 +78,7 @@ class Loss(ABC):
         )
 
     def __add__(self, other: Loss) -> Loss:
-        return LossSum((self, other), (1.0, 1.0))
+        return LossSum((self, other), (1.0, 1.0)) if isinstance(other, Loss) else NotImplemented
 
     def __mul__(self, factor: float) -> Loss:
         return LossSum((self,), (factor,))

@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 from attrs import field, frozen
-from attrs.validators import ge, gt, lt, optional
+from attrs.validators import ge, gt, instance_of, lt, optional
 
 from games.position import Position
 from oracles import Action
 
+_COUNT: Any = [instance_of(int), ge(1)]
 _SHARE: Any = optional([gt(0), lt(1)])
 
 
@@ -40,7 +41,7 @@ class Restart:
     """
 
     shrink: float | None = field(default=0.25, validator=_SHARE)
-    every: int | None = field(default=None, validator=optional(ge(1)))
+    every: int | None = field(default=None, validator=optional(_COUNT))
 
     def anchors(self, position: Position, epoch: Epoch) -> Anchors | None:
         """The point to restart from, or None to play on."""

@@ -41,7 +41,8 @@ class Result:
         The loss at the averages, bounds on the game's value, and the distance between those.
         All are NaN if the loss has no bounds.
     certified
-        Whether both oracles were exact, so that the bounds are proven. If not they are estimates.
+        Whether both oracles were exact and the gap is finite, so that the bounds are proven. If not
+        they are estimates.
     converged
         Whether a tolerance was set and the gap met it.
     minimizer_regret, maximizer_regret
@@ -77,13 +78,15 @@ class Result:
         if self.gap != self.gap:
             return f"Played {rounds}. This loss gives no gap."
         gap = f"{'a certified' if self.certified else 'an estimated'} gap of {self.gap:.3g}"
+        if self.gap == float("inf"):
+            gap = "no finite gap, as a best response is unbounded"
         if self.restarted_from:
             gap += f", after a restart from {self.restarted_from}"
         if self.tol is None:
             return f"Played {rounds}, to {gap}."
         if self.converged:
             return f"Converged in {rounds}, to {gap}."
-        remedy = "Play more rounds, or raise the tolerance."
+        remedy = "Play more rounds, raise the tolerance, or try other players or weights."
         if self.gap == float("inf"):
-            remedy = "A best response is unbounded: bound its set, or add a penalty."
+            remedy = "Bound its set, or add a penalty."
         return f"Did not converge to {self.tol:.3g}: {rounds} left {gap}. {remedy}"

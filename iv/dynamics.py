@@ -12,7 +12,7 @@ from players import BestResponse, BeTheLeader, FollowTheLeader, OptimisticFollow
 
 EXACT_TOL = 1e-7
 # Short steps along many random trees average out the roughness of each.
-_SHRINKAGE = 0.2
+_SHRINKAGE = 0.1
 
 
 def textbook(loss: MomentLoss, learner: Product, critic: Product) -> ZeroSumGame:
@@ -54,6 +54,23 @@ def _accelerated(loss: MomentLoss, ridge: Array, learner: Product, critic: Produ
         OptimisticFollowTheLeader(critic),
         weights=Geometric(1 / (1.3 * np.sqrt(1 + steepest / mu.min()))),
     )
+
+
+def unexplained(loss: MomentLoss) -> float:
+    """The largest mean square of a moment's residual before the learner has moved."""
+    residuals = loss.residuals(np.zeros(loss.shape[0])).reshape(len(loss.moments), -1)
+    return max(float(m.weights @ r**2) for m, r in zip(loss.moments, residuals, strict=True))
+
+
+def reach(loss: MomentLoss, is_textbook: bool) -> float:
+    """The default bound.
+
+    g can range wider than y where the confounder offsets it, and soft votes use a fraction of the
+    bound. A line search pays nothing for slack, but equal weights jump by the whole bound.
+    """
+    read = np.concatenate([moment.weights > 0 for moment in loss.moments])
+    widest = float(np.abs(loss.residuals(np.zeros(loss.shape[0]))[read]).max()) or 1.0
+    return widest if is_textbook else 12 * widest
 
 
 def least_rounds(loss: MomentLoss) -> int:
@@ -108,5 +125,4 @@ def resolution(
     if loss.ridge is None:
         return floor
     mu = loss.ridge.sum(axis=1)
-    residual = max(moment.weights @ moment.outcome**2 for moment in loss.moments)
-    return floor + float(np.minimum(mu * residual, floor / mu).sum())
+    return floor + float(np.minimum(mu * unexplained(loss), floor / mu).sum())

@@ -13,9 +13,10 @@ from sklearn.utils import check_scalar
 from games import Result
 from iv import dynamics
 from iv.base import IVEstimator
-from iv.curves import Curve, Line, fit_lines
+from iv.curves import Curve, Line
 from iv.first_stage import STRONG_F, effective_rows
-from iv.moments import Moment, MomentLoss
+from iv.linear_model import LinearModel
+from iv.moments import MomentLoss
 from iv.problem import Problem
 from oracles import Array, Estimator, Forest, FunctionClass, Oracle, PairingError, Product, SoftVote
 
@@ -58,39 +59,39 @@ class Ensemble(IVEstimator):
         learners = self._classes("learner", self.default_learner, len(equations))
         critics = self._classes("adversary", self.default_adversary, len(equations))
         bounds = self._bounds(len(equations))
-        if bounds is not None and not is_textbook:
-            learners = [_with_soft_votes(learner) for learner in learners]
 
         # A limit that the user put on g itself must not move to g's departure from a line.
         limited = any(bounds or ()) or any(learner.has_units for learner in learners)
         automatic = "zero" if is_textbook or limited else "linear"
         baseline = automatic if self.baseline == "auto" else self.baseline
-        lines = _baselines(problem, baseline)
         in_units = is_textbook or any(each.has_units for each in learners + critics)
-        scale = 1.0 if in_units else problem.spread
-        offsets = [
-            line(equation.regressors) for line, equation in zip(lines, equations, strict=True)
-        ]
-        # Left to the trees, the intercept is the stiffest direction and would limit every step.
-        free_intercept = baseline != "zero"
-        loss = MomentLoss(problem.moments(offsets, scale, free_intercept), self._ridge(problem))
+        level, scale = problem.mean * (baseline != "zero"), 1.0 if in_units else problem.spread
+        moments, ridge = problem.moments(level, scale), self._ridge(problem)
+        linear = (
+            None
+            if baseline == "zero"
+            else LinearModel.of(problem, STRONG_F if baseline == "linear" else None)
+        )
+        loss = MomentLoss(moments, ridge, None if linear is None else linear.free_terms(moments))
 
+        reach = dynamics.reach(loss, is_textbook)
         oracles = []
         for j, (learner, equation) in enumerate(zip(learners, equations, strict=True)):
             bound = None
-            if bounds is not None and (given := bounds[j]) is not None:
-                bound = given / scale
-            elif bounds is not None and not learner.has_units:
-                bound = _default_bound(loss.moments, is_textbook)
+            if bounds is not None:
+                given = bounds[j]
+                bound = given / scale if given else None if learner.has_units else reach
+                if isinstance(learner, Forest) and learner.criterion is None and not is_textbook:
+                    learner = evolve(learner, criterion=SoftVote(reach))
             oracles.append(learner.on(equation.regressors, equation.support, bound))
         pairs = zip(critics, equations, strict=True)
         critic = Product(*(self._critic(each.on(e.instruments, e.weights)) for each, e in pairs))
         result = self._play(loss, Product(*oracles), critic, (problem.spread / scale) ** 2)
 
-        if free_intercept:
-            fitted = offsets + scale * result.x.values.reshape(len(equations), -1)
-            shifts = zip(lines, problem.levels(fitted), strict=True)
-            lines = [evolve(line, intercept=line.intercept + shift) for line, shift in shifts]
+        lines = [Line(0.0, np.zeros(len(equation.endogenous))) for equation in equations]
+        if linear is not None and loss.free is not None:
+            sizes = -loss.free.solver @ MomentLoss(moments).residuals(result.x)
+            lines = linear.lines(sizes, level, scale)
         parts = zip(equations, lines, result.x.function.functions, strict=True)
         self._store([Curve(e.reader, line, scale, function) for e, line, function in parts], result)
         self.scale_ = scale
@@ -102,7 +103,7 @@ class Ensemble(IVEstimator):
         if self.dynamics == "textbook":
             game = dynamics.textbook(loss, learner, critic)
             result = game.play(self.n_iter or _TEXTBOOK_ROUNDS, tol, **options)
-            if result.upper > max(moment.weights @ moment.outcome**2 for moment in loss.moments):
+            if result.upper > dynamics.unexplained(loss):
                 _warn("The textbook dynamics ended worse than g = 0. Use dynamics='adaptive'.")
         else:
             if tol is None and learner.exact and critic.exact:
@@ -179,13 +180,6 @@ class Ridged(Ensemble):
         return np.array([(mu or default) * equation.support for mu, equation in pairs])
 
 
-def _baselines(problem: Problem, kind: str) -> list[Line]:
-    if kind == "linear":
-        return fit_lines(problem, STRONG_F)[0]
-    level = problem.mean if kind == "mean" else 0.0
-    return [Line(level, np.zeros(len(equation.endogenous))) for equation in problem.equations]
-
-
 def _per_function(name: str, value: Any, count: int) -> list[Any]:
     """One value for each unknown function, from one for all or from a tuple of them."""
     if not isinstance(value, tuple | list):
@@ -201,19 +195,6 @@ def _positive(name: str, value: Any, count: int) -> list[float | None]:
         if each is not None and not (isinstance(each, Real) and 0 < float(each) < np.inf):
             raise ValueError(f"{name} must be a positive number or None, but is {each!r}.")
     return values
-
-
-def _default_bound(moments: tuple[Moment, ...], is_textbook: bool) -> float:
-    # g can range wider than y where the confounder offsets it, and soft votes use a fraction of
-    # the bound. A line search pays nothing for slack, but equal weights jump by the whole bound.
-    widest = max(float(np.abs(m.outcome[m.weights > 0]).max()) for m in moments) or 1.0
-    return widest if is_textbook else 12 * widest
-
-
-def _with_soft_votes(learner: FunctionClass) -> FunctionClass:
-    if isinstance(learner, Forest) and learner.criterion is None:
-        return evolve(learner, criterion=SoftVote())
-    return learner
 
 
 def _warn(message: str) -> None:

@@ -5,8 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from iv.base import IVEstimator
-from iv.curves import Curve, fit_lines
+from iv.curves import Curve
+from iv.dynamics import EXACT_TOL, solve_closed_form
+from iv.linear_model import LinearModel
+from iv.moments import MomentLoss
 from iv.problem import Problem
+from oracles import Product
 from oracles.actions import Mixture
 
 
@@ -48,7 +52,12 @@ class LinearIV(IVEstimator):
                 " beyond the controls, and they leave some combination unmoved."
             )
         equation.warn_if_weak(nonlinear=False, stacklevel=3)
-        (line,), result = fit_lines(problem, least_f=0)
+        model, level, scale = LinearModel.of(problem, least_f=0), problem.mean, problem.spread
+        loss = MomentLoss(problem.moments(level, scale))
+        result = solve_closed_form(
+            loss, Product(*model.learners), Product(*model.critics), EXACT_TOL
+        )
+        (line,) = model.lines(result.x.function.functions[0].coefficients, level, scale)
         self.coef_ = np.zeros(len(reader.kept))
         self.coef_[reader.kept] = line.slopes
         self.coef_names_, self.intercept_ = reader.schema.matrix_names, line.intercept

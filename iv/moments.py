@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 from attrs import field, frozen
+from scipy.linalg import block_diag
 
 from games import Bounds, Loss, Position, SaddleForm
 from oracles import Array, Linear, Objective, Quadratic, Span
 from oracles.objectives import Composed
+from oracles.span import orthonormalizer
 
 
 @frozen(eq=False)
@@ -16,26 +18,38 @@ class Moment:
 
     `outcome` and `weights` have shape (n,). The weights sum to one, and are zero on rows that the
     moment does not cover. There is one coefficient per unknown function: a number, or one per row.
-    A `centered` moment ignores the residual's mean, as if the model had a free intercept.
     """
 
     outcome: Array
     coefficients: tuple[Array | float, ...]
     weights: Array
-    centered: bool = False
 
     def residual(self, unknowns: Array) -> Array:
         """r, from the unknown functions' values of shape (functions, n)."""
         residual = self.outcome
         for coefficient, values in zip(self.coefficients, unknowns, strict=True):
             residual = residual + coefficient * values
-        return residual - self.weights @ residual if self.centered else residual
+        return residual
 
-    def pulled(self, weighted: Array) -> Array:
-        """The slope of ⟨weighted, r⟩ in the residual before centring; rows are the last axis."""
-        if not self.centered:
-            return weighted
-        return weighted - weighted.sum(axis=-1, keepdims=True) * self.weights
+
+@frozen(eq=False)
+class FreeTerms:
+    """k linear terms that are solved for exactly, whatever the learner plays.
+
+    `effects` (k, moments·n) is what each term adds to the stacked residuals r. The terms' sizes are
+    −solver @ r, with `solver` of the same shape and solver @ effects.T the identity.
+    """
+
+    effects: Array
+    solver: Array
+
+    def remove(self, residuals: Array) -> Array:
+        """The residuals once the terms have taken their share."""
+        return residuals - (self.solver @ residuals) @ self.effects
+
+    def pull_back(self, slopes: Array) -> Array:
+        """The transpose of `remove`, along the last axis."""
+        return slopes - (slopes @ self.effects.T) @ self.solver
 
 
 @frozen(eq=False)
@@ -43,7 +57,8 @@ class MomentLoss(Loss):
     """ℓ(g, f) = Σₘ Σᵢ wₘᵢ·(2·rₘᵢ·fₘᵢ − fₘᵢ²) + Σⱼ Σᵢ ridgeⱼᵢ·gⱼᵢ².
 
     The minimiser plays the values of the unknown functions on the n rows, end to end, and the
-    maximiser those of one critic per moment. `ridge` has shape (functions, n), or is None.
+    maximiser those of one critic per moment. `ridge` has shape (functions, n), or is None. With
+    `free` terms, r is what is left after them.
 
     >>> moment = Moment(np.array([1.0, 3.0]), (-1.0,), np.array([0.5, 0.5]))
     >>> MomentLoss((moment,)).value(np.zeros(2), np.array([2.0, 2.0]))
@@ -52,6 +67,7 @@ class MomentLoss(Loss):
 
     moments: tuple[Moment, ...]
     ridge: Array | None = None
+    free: FreeTerms | None = None
     _curvature: Array = field(init=False, repr=False)
 
     @_curvature.default
@@ -67,9 +83,10 @@ class MomentLoss(Loss):
         critics = np.asarray(y)
         pulls = self._curvature * critics
         constant = -0.5 * float(pulls @ critics)
+        if self.free is not None:
+            pulls = self.free.pull_back(pulls)
         slopes = np.zeros(self.shape[0]).reshape(len(self.moments[0].coefficients), -1)
         for moment, pull in zip(self.moments, pulls.reshape(len(self.moments), -1), strict=True):
-            pull = moment.pulled(pull)
             constant += float(pull @ moment.outcome)
             for slope, coefficient in zip(slopes, moment.coefficients, strict=True):
                 slope += coefficient * pull
@@ -77,22 +94,31 @@ class MomentLoss(Loss):
             return Linear(slopes.ravel(), constant)
         return Quadratic(2 * self.ridge.ravel(), slopes.ravel(), constant)
 
-    def maximizer_objective(self, x: Any) -> Quadratic:
+    def residuals(self, x: Any) -> Array:
+        """Every moment's r, end to end."""
         unknowns = np.asarray(x).reshape(len(self.moments[0].coefficients), -1)
-        slopes = np.concatenate([moment.residual(unknowns) for moment in self.moments])
-        slopes *= -self._curvature
-        penalty = 0.0 if self.ridge is None else float(np.vdot(self.ridge * unknowns, unknowns))
-        return Quadratic(self._curvature, slopes, -penalty)
+        stacked = np.concatenate([moment.residual(unknowns) for moment in self.moments])
+        return stacked if self.free is None else self.free.remove(stacked)
+
+    def maximizer_objective(self, x: Any) -> Quadratic:
+        x = np.asarray(x)
+        slopes = self.residuals(x)
+        slopes *= self._curvature
+        penalty = 0.0 if self.ridge is None else float((self.ridge.ravel() * x) @ x)
+        return Quadratic(self._curvature, np.negative(slopes, out=slopes), -penalty)
 
     def bounds(self, position: Position) -> Bounds:
-        """Any critic bounds the value from below, so take the best of three.
+        """Any critic bounds the value from below, and the zero critic gives zero.
 
-        They are the average critic, the best response to the average learner, and zero, which
-        gives zero. The gap therefore bounds how far x̄'s own objective is from the optimum.
+        An exact learner also answers the average critic and the best response to x̄. A greedy one
+        overstates such bounds, so it is asked only where a ridge keeps the value away from zero.
+        Either way the gap is about how far x̄'s own objective is from the optimum.
         """
         upper, response = position.best_y(position.x)
-        critics = [position.y, response] if position.minimizer.player.oracle.exact else [response]
-        lower = max(0.0, *(position.best_x(critic)[0] for critic in critics))
+        critics = [] if self.ridge is None else [response]
+        if position.minimizer.player.oracle.exact:
+            critics = [position.y, response]
+        lower = max([0.0, *(position.best_x(critic)[0] for critic in critics)])
         return Bounds(lower, upper, self.value(position.x, position.y))
 
     def saddle_form(self, x: Any, y: Any) -> SaddleForm:
@@ -105,28 +131,31 @@ class MomentLoss(Loss):
                 cp.multiply(c, x[j * rows : (j + 1) * rows])
                 for j, c in enumerate(moment.coefficients)
             )
-            residual = sum(terms, moment.outcome)
-            residuals.append(residual - moment.centered * moment.weights @ residual)
+            residuals.append(sum(terms, moment.outcome))
+        stacked = cp.hstack(residuals)
+        if self.free is not None:
+            stacked = self.free.remove(stacked)
         ridge = (
             0.0 if self.ridge is None else cp.sum_squares(cp.multiply(self.ridge.ravel() ** 0.5, x))
         )
         squares = cp.sum_squares(cp.multiply((self._curvature / 2) ** 0.5, y))
-        return SaddleForm.of(cp.hstack(residuals), cp.multiply(self._curvature, y), ridge, squares)
+        return SaddleForm([(cp.multiply(self._curvature, stacked), y)], ridge, squares)
 
     def eliminated(self, critics: list[Span]) -> Objective:
         """g ↦ max_f ℓ(g, f) in closed form, for critics that range over whole linear spans.
 
         With Q a basis that is orthonormal under the moment's weights, a moment's term is ‖Qᵀ·w·r‖².
         """
-        from oracles.span import orthonormalizer
-
-        rows, targets = [], []
-        for moment, critic in zip(self.moments, critics, strict=True):
-            basis = critic.basis @ orthonormalizer(critic.basis, moment.weights)
-            tests = moment.pulled(basis.T * moment.weights)
-            rows.append(np.hstack([tests * coefficient for coefficient in moment.coefficients]))
-            targets.append(-tests @ moment.outcome)
-        misfit = Composed(Quadratic.around(np.concatenate(targets), 2.0), np.vstack(rows))
+        pairs = zip(self.moments, critics, strict=True)
+        tests = block_diag(
+            *((c.basis @ orthonormalizer(c.basis, m.weights)).T * m.weights for m, c in pairs)
+        )
+        if self.free is not None:
+            tests = self.free.pull_back(tests)
+        blocks = list(zip(self.moments, np.hsplit(tests, len(self.moments)), strict=True))
+        matrix = sum(np.hstack([block * c for c in m.coefficients]) for m, block in blocks)
+        target = -tests @ np.concatenate([moment.outcome for moment in self.moments])
+        misfit = Composed(Quadratic.around(target, 2.0), matrix)
         if self.ridge is None:
             return misfit
         return misfit + Quadratic(2 * self.ridge.ravel(), np.zeros(self.shape[0]))

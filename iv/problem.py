@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -65,22 +64,14 @@ class Problem:
         )
         return Problem(tables["y"].vector(p), (bridge, final))
 
-    def moments(
-        self, offsets: Sequence[Array | float], scale: float, centered: bool = False
-    ) -> tuple[Moment, ...]:
-        """The moments on the unknowns (gⱼ − offsetⱼ) / scale."""
-        lefts = [self.outcome, *offsets]
-        signs = (np.eye(len(offsets), k=-1) - np.eye(len(offsets))).tolist()
-        zero = np.zeros(len(self.outcome))
+    def moments(self, level: float, scale: float) -> tuple[Moment, ...]:
+        """The moments on the unknowns (gⱼ − level) / scale."""
+        count = len(self.equations)
+        signs = (np.eye(count, k=-1) - np.eye(count)).tolist()
+        outcomes = [(self.outcome - level) / scale, *np.zeros((count - 1, len(self.outcome)))]
         return tuple(
-            Moment((zero + lefts[m] - offsets[m]) / scale, tuple(signs[m]), e.weights, centered)
-            for m, e in enumerate(self.equations)
+            Moment(outcomes[m], tuple(signs[m]), e.weights) for m, e in enumerate(self.equations)
         )
-
-    def levels(self, fitted: Sequence[Array]) -> Array:
-        """What to add to each function's values so that every residual has mean zero."""
-        triples = zip(self.equations, [self.outcome, *fitted[:-1]], fitted, strict=True)
-        return np.cumsum([equation.weights @ (left - right) for equation, left, right in triples])
 
     @property
     def mean(self) -> float:

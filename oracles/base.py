@@ -46,6 +46,12 @@ class Oracle(ABC):
         """The action nearest the origin, which a player plays before it has seen anything."""
         return self.minimize(Quadratic(1.0, np.zeros(self.size)), rng=np.random.default_rng(0))
 
+    def contains(self, point: Array) -> bool:
+        """Whether an exact oracle's projection leaves the point where it is, up to rounding."""
+        nearest = np.asarray(self.minimize(Quadratic.around(point)))
+        # An interior-point projection is accurate to the root of its tolerance.
+        return bool(np.abs(nearest - point).max() <= 1e-4 * (np.abs(point).max() or 1e-3))
+
     def diameter(self) -> float:
         """An upper bound on the Euclidean distance between two actions; infinite if none.
 

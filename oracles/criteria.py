@@ -89,17 +89,20 @@ class Gini(LinearGain):
 class SoftVote(SquaredError):
     """Classification in which each leaf plays the mean of its rows' votes.
 
-    A row votes against its slope and in proportion to it, the surest row with the full bound. Such
-    a tree lowers the linear objective less than `LinearGain`'s does, but it points along the
-    gradient, so a line search gets further with it.
+    A row votes against its slope and in proportion to it, the surest row with `reach`, which is by
+    default the bound. Such a tree lowers the linear objective less than `LinearGain`'s does, but it
+    points along the gradient, so a line search gets further with it. A longer reach lets more
+    leaves play the bound.
     """
+
+    reach: float | None = None
 
     def curvature(
         self, objective: Linear | Quadratic, weights: Array, bound: float | None
     ) -> Array:
         limit = _require_classification(self, objective, bound)
         surest = (np.abs(objective.linear) / np.where(weights > 0, weights, np.inf)).max()
-        return weights * (surest / limit)
+        return weights * (surest / max(self.reach or limit, limit))
 
 
 def _require_classification(

@@ -6,6 +6,7 @@ import numpy as np
 from attrs import define
 
 from oracles.actions import Array
+from oracles.errors import PairingError
 from oracles.objectives import Linear, Objective
 
 _TINY = np.finfo(float).tiny
@@ -36,6 +37,14 @@ class Entropy(Objective):
     temperature: float = 1.0
     linear: Array | float = 0.0
     constant: float = 0.0
+
+    @property
+    def compact(self) -> bool:
+        return True
+
+    def require_convex(self, name: str) -> None:
+        if not self.temperature >= 0:
+            raise PairingError(f"{name} has the negative temperature {self.temperature:.3g}.")
 
     def value(self, x: Array) -> float:
         slope = self.temperature * np.log(np.maximum(x, _TINY)) + self.linear

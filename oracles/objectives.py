@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from attrs import define, field
+from attrs import define, field, setters
 
-from oracles.actions import Array
+from oracles.actions import Array, as_point
 from oracles.errors import PairingError
 
 
@@ -29,8 +29,15 @@ class Objective(ABC):
 
     __slots__ = ()
     __array_ufunc__ = None  # so that a numpy scalar on the left defers to __rmul__
-    compact: ClassVar[bool] = False
-    """Whether a sum of such objectives is no larger than one of them."""
+
+    @property
+    def compact(self) -> bool:
+        """Whether a long sum of such objectives is no larger than a short one."""
+        return isinstance(self, Linear | Quadratic | DenseQuadratic)
+
+    def require_convex(self, name: str) -> None:
+        """Refuse an objective whose form shows that it is not convex. `name` is for the message."""
+        return
 
     @abstractmethod
     def value(self, x: Array) -> float:
@@ -71,7 +78,7 @@ class Objective(ABC):
         return self * factor
 
 
-@define(eq=False)
+@define(eq=False, on_setattr=setters.NO_OP)
 class Linear(Objective):
     """⟨linear, x⟩ + constant, with `linear` of shape (size,).
 
@@ -79,10 +86,9 @@ class Linear(Objective):
     3.5
     """
 
-    linear: Array
+    linear: Array = field(converter=as_point)
     constant: float = 0.0
     curvature: ClassVar[float] = 0.0
-    compact: ClassVar[bool] = True
 
     def value(self, x: Array) -> float:
         return float(self.linear.dot(x)) + self.constant
@@ -111,7 +117,7 @@ class Linear(Objective):
         return Linear(self.linear[block])
 
 
-@define(eq=False)
+@define(eq=False, on_setattr=setters.NO_OP)
 class Quadratic(Objective):
     """½ Σ curvatureᵢ·xᵢ² + ⟨linear, x⟩ + constant.
 
@@ -123,13 +129,13 @@ class Quadratic(Objective):
     """
 
     curvature: Array | float
-    linear: Array
+    linear: Array = field(converter=as_point)
     constant: float = 0.0
-    compact: ClassVar[bool] = True
 
     @staticmethod
     def around(target: Array, weights: Array | float = 1.0) -> Quadratic:
         """The squared distance ½ Σ weightᵢ·(xᵢ − targetᵢ)²."""
+        target = as_point(target)
         pull = weights * target
         return Quadratic(weights, -pull, 0.5 * float(pull @ target))
 
@@ -138,6 +144,10 @@ class Quadratic(Objective):
 
     def gradient(self, x: Array) -> Array:
         return self.curvature * x + self.linear
+
+    def require_convex(self, name: str) -> None:
+        if not np.min(self.curvature) >= 0:
+            raise PairingError(f"{name} has the negative curvature {np.min(self.curvature):.3g}.")
 
     def expression(self, x: Any) -> Any:
         import cvxpy as cp
@@ -172,7 +182,7 @@ class Quadratic(Objective):
         )
 
 
-@define(eq=False)
+@define(eq=False, on_setattr=setters.NO_OP)
 class Refitted(Quadratic):
     """A quadratic model of some other loss. A tree splits on the model, then takes its values from
     refit(leaf of each row, number of leaves, the model's own values)."""
@@ -199,13 +209,19 @@ class DenseQuadratic(Objective):
     hessian: Array
     linear: Array
     constant: float = 0.0
-    compact: ClassVar[bool] = True
 
     def value(self, x: Array) -> float:
         return float(x @ (0.5 * (self.hessian @ x) + self.linear)) + self.constant
 
     def gradient(self, x: Array) -> Array:
         return self.hessian @ x + self.linear
+
+    def require_convex(self, name: str) -> None:
+        rounding = 1e-10 * np.abs(self.hessian).max()
+        if not np.abs(self.hessian - self.hessian.T).max() <= rounding:
+            raise PairingError(f"{name} has a hessian that is not symmetric.")
+        if (least := np.linalg.eigvalsh(self.hessian)[0]) < -rounding:
+            raise PairingError(f"{name} has the negative curvature {least:.3g}.")
 
     def root(self) -> Array:
         """A square matrix R with RᵀR = hessian."""
@@ -263,6 +279,15 @@ class Sum(Objective):
     terms: tuple[Objective, ...]
     factors: tuple[float, ...]
 
+    @property
+    def compact(self) -> bool:
+        return all(term.compact for term in self.terms)
+
+    def require_convex(self, name: str) -> None:
+        if self.compact:  # otherwise a term that cannot be inspected may make up for the others
+            for factor, term in self._scaled():
+                (term * factor).require_convex(name)
+
     def _scaled(self) -> zip[tuple[float, Objective]]:
         return zip(self.factors, self.terms, strict=True)
 
@@ -285,7 +310,7 @@ class Sum(Objective):
                 if old is new:
                     factors[k] += factor
                     break
-                if old.compact and new.compact:
+                if old.compact and new.compact and (old.merged(new) or new.merged(old)):
                     terms[k], factors[k] = factors[k] * old + factor * new, 1.0
                     break
             else:

@@ -3,6 +3,7 @@
 import threading
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,26 @@ def solve(problem: Any, subject: str) -> None:
     raise error(f"Minimising {subject} ended with the status '{status}'.")
 
 
+def minimize_once(objective: Objective, describe: Description, subject: str) -> Array:
+    """Minimise any objective that has an `expression`, in a problem of its own."""
+    import cvxpy as cp
+
+    x, constraints = describe()
+    formula = objective.expression(x)
+
+    def attempt(factor: float) -> Array:
+        solve(cp.Problem(cp.Minimize(factor * formula), constraints), subject)
+        return np.zeros(x.shape) if x.value is None else np.array(x.value, dtype=float)
+
+    # The solver's tolerances are absolute, and an objective's scale shows only once it is solved.
+    best = attempt(1.0)
+    size = abs(objective.value(best))
+    if 0 < size < 1e-3:
+        with suppress(SolverError, UnboundedError):  # as when the minimum is truly zero
+            return min(best, attempt(1 / size), key=objective.value)
+    return best
+
+
 class Programs(threading.local):
     """One set's cvxpy problems: compiled once per kind of objective, then given new parameters.
 
@@ -49,14 +70,11 @@ class Programs(threading.local):
 
     def minimize(self, objective: Objective, describe: Description, name: str) -> Array:
         """Minimise the objective over the set that `describe` states."""
-        import cvxpy as cp
-
-        if isinstance(objective, Linear | Quadratic | DenseQuadratic):
-            problem, x = self._load(objective, describe)
-        else:
-            x, constraints = describe()
-            problem = cp.Problem(cp.Minimize(objective.expression(x)), constraints)
-        solve(problem, f"a {type(objective).__name__} objective over {name}")
+        subject = f"a {type(objective).__name__} objective over {name}"
+        if not isinstance(objective, Linear | Quadratic | DenseQuadratic):
+            return minimize_once(objective, describe, subject)
+        problem, x = self._load(objective, describe)
+        solve(problem, subject)
         return np.array(x.value, dtype=float)
 
     def _load(

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 from attrs import field, frozen
-from attrs.validators import ge, gt
+from attrs.validators import ge, gt, lt
 
 from oracles.actions import Action, Array
 from oracles.base import Oracle
 from oracles.entropy import Entropy, softmin
-from oracles.errors import UnboundedError
+from oracles.errors import PairingError, UnboundedError
 from oracles.objectives import DenseQuadratic, Linear, Objective, Quadratic
 from oracles.programs import Programs
 
@@ -53,6 +53,11 @@ class VectorSet(Oracle):
         x = self.closed_form(objective)
         if x is None:
             return self._programs.minimize(objective, self.describe, type(self).__name__)
+        if len(x) != self.dimension:
+            raise PairingError(
+                f"{type(self).__name__} has {self.size} coordinates, but the objective has"
+                f" {len(x)}."
+            )
         return x
 
 
@@ -91,7 +96,7 @@ class Simplex(VectorSet):
 
     def closed_form(self, objective: Objective) -> Array | None:
         if type(objective) is Linear:
-            vertex = np.zeros(self.dimension)
+            vertex = np.zeros(len(objective.linear))
             vertex[objective.linear.argmin()] = 1.0
             return vertex
         if type(objective) is Entropy:
@@ -179,10 +184,19 @@ class Space(Box):
     def closed_form(self, objective: Objective) -> Array | None:
         if not isinstance(objective, DenseQuadratic):
             return super().closed_form(objective)
-        x = np.linalg.lstsq(objective.hessian, -objective.linear, rcond=1e-13)[0]
-        if np.linalg.norm(objective.gradient(x)) > 1e-6 * np.linalg.norm(objective.linear):
+        # A unit diagonal keeps a coordinate in small units from passing for a flat one. A diagonal
+        # entry as small as a squared rounding error is flat.
+        diagonal = objective.hessian.diagonal()
+        units = np.sqrt(
+            np.where(diagonal > 1e-26 * diagonal.max(), diagonal, diagonal.max() or 1.0)
+        )
+        spectrum, axes = np.linalg.eigh(objective.hessian / units / units[:, None])
+        slopes, curved = objective.linear / units @ axes, spectrum > 1e-13 * spectrum[-1]
+        if np.linalg.norm(slopes[~curved]) > 1e-9 * np.linalg.norm(slopes):
             raise self.unbounded(objective)
-        return x
+        x = -axes[:, curved] @ (slopes[curved] / spectrum[curved]) / units
+        flat = np.linalg.qr(axes[:, ~curved] / units[:, None])[0]
+        return x - flat @ (x @ flat)
 
 
 @frozen(eq=False)
@@ -193,7 +207,7 @@ class Ball(VectorSet):
     array([ 3., -4.])
     """
 
-    radius: float = field(default=1.0, validator=gt(0))
+    radius: float = field(default=1.0, validator=[gt(0), lt(np.inf)])
 
     def constrain(self, x: Any) -> list[Any]:
         import cvxpy as cp

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
-from attrs import Factory, field, frozen
+from attrs import field, frozen
 
 from oracles.actions import Action, Array, Fitted, Function
 from oracles.base import FunctionClass, Oracle
@@ -35,7 +35,7 @@ class LinearFunction(Function):
         return cls(features, weights @ np.array([function.coefficients for function in functions]))
 
 
-@frozen(eq=False)
+@frozen(eq=False, init=False)
 class Span(Oracle):
     """{basis @ β : β in `coefficients`}, for a basis of shape (n, k).
 
@@ -48,16 +48,27 @@ class Span(Oracle):
     array([2., 2.])
     """
 
-    basis: Array = field(converter=np.asarray, repr=False)
-    coefficients: Oracle = Factory(lambda self: Space(self.basis.shape[1]), takes_self=True)
-    features: FeatureMap = field(default=np.asarray, repr=False)
+    basis: Array = field(repr=False)
+    coefficients: Oracle
+    features: FeatureMap = field(repr=False)
+    _rotation: Array | None = field(repr=False)
 
-    def __attrs_post_init__(self) -> None:
-        if self.coefficients.size != self.basis.shape[1]:
+    def __init__(
+        self, basis: Any, coefficients: Oracle | None = None, features: FeatureMap = np.asarray
+    ) -> None:
+        basis, rotation = np.asarray(basis, dtype=float), None
+        if basis.ndim != 2 or not np.isfinite(basis).all():
+            raise ValueError("A Span's basis must be a matrix of finite numbers.")
+        if coefficients is None:
+            # Raw features, such as a year and its square, would not survive the normal equations.
+            rotation = orthonormalizer(basis, np.ones(len(basis)))
+            basis, coefficients = basis @ rotation, Space(rotation.shape[1])
+        if coefficients.size != basis.shape[1]:
             raise PairingError(
-                f"The Span has {self.basis.shape[1]} features, but its coefficients, a"
-                f" {type(self.coefficients).__name__}, have size {self.coefficients.size}."
+                f"The Span has {basis.shape[1]} features, but its coefficients, a"
+                f" {type(coefficients).__name__}, have size {coefficients.size}."
             )
+        self.__attrs_init__(basis, coefficients, features, rotation)
 
     @property
     def size(self) -> int:
@@ -73,8 +84,9 @@ class Span(Oracle):
         return isinstance(self.coefficients, Space)
 
     def action(self, coefficients: Array) -> Fitted:
-        """The member with these coefficients."""
-        return Fitted(self.basis @ coefficients, LinearFunction(self.features, coefficients))
+        """The member with these coefficients on `basis`."""
+        raw = coefficients if self._rotation is None else self._rotation @ coefficients
+        return Fitted(self.basis @ coefficients, LinearFunction(self.features, raw))
 
     def describe(self) -> tuple[Any, list[Any]]:
         coefficients, constraints = self.coefficients.describe()

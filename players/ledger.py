@@ -12,6 +12,7 @@ from oracles import (
     Objective,
     Oracle,
     PairingError,
+    SolverError,
     UnboundedError,
 )
 from oracles.actions import combine
@@ -44,6 +45,16 @@ def lowest(
     except UnboundedError:
         return -np.inf, known
     found, held = objective.value(best), objective.value(known)
+    if oracle.exact and held < found:
+        reach = np.abs(objective.gradient(known)) @ (np.abs(known) + np.abs(best))
+        apart = np.abs(known - best).max() > 1e-3 * np.abs(known).max()
+        if apart and found - held > 1e-4 * (abs(held) + abs(found) + reach) + 1e-12:
+            raise SolverError(
+                f"{type(oracle).__name__} claims to be exact, but the average action scores"
+                f" {held:.6g} against its {found:.6g}. A player left the set, the loss is not"
+                " convex (as when a strong_convexity is too large), or the set is scaled so far"
+                " from one that cvxpy cannot resolve it."
+            )
     return (held, known) if held < found else (found, best)
 
 

@@ -69,6 +69,9 @@ class Regularized(Player):
             raise PairingError(
                 f"initial has shape {np.shape(first)}, but the set has size {self.oracle.size}."
             )
+        given = first is self.initial and isinstance(self.geometry, Euclidean)
+        if given and self.oracle.exact and not self.oracle.contains(np.asarray(first)):
+            raise PairingError(f"initial lies outside the {type(self.oracle).__name__}.")
         reach = 1.0
         if self.rate is None or isinstance(self.geometry, Entropic):
             reach = math.sqrt(self.geometry.extent(self.oracle, np.asarray(first))[0]) or 1.0

@@ -90,6 +90,8 @@ def play_online(
     seat, moves = Seat(player, random_state), []
     paced = repeat(1.0) if weights is None else weights
     for objective, weight in zip(objectives, paced, strict=weights is not None):
+        if not weight >= 0:
+            raise ValueError(f"A round's weight must be at least 0, but is {weight}.")
         action = seat.play(objective if player.looks_ahead else None, weight)
         seat.observe(objective, weight)
         moves.append(Move(action, objective, weight))

@@ -1,5 +1,6 @@
 """The fully corrective step that ends a matrix game once its supports have nearly settled."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from attrs import field, frozen
 from games.matrix.subgame import solve_dense, solve_sparse
 from games.position import Position
 from games.restarts import Anchors, Epoch, Restart
-from oracles import Array
+from oracles import Array, SolverError
 
 _SMALL = 25_000  # up to this many entries, finding the supports costs more than it saves
 
@@ -18,15 +19,16 @@ class ExactFinish(Restart):
     """Restarts once, after about `patience` rounds, from an exact solution.
 
     A dense game is solved on its likely supports, which strategies that beat the solution join
-    until none does. A sparse one goes whole to HiGHS. `spread` is the range of the entries.
+    until none does. A sparse one goes whole to HiGHS. `tol` is relative to `spread`.
     """
 
     matrix: Any = field(repr=False, kw_only=True)
     spread: float = field(kw_only=True)
+    tol: float = field(kw_only=True)
     patience: int = field(kw_only=True)
 
     def anchors(self, position: Position, epoch: Epoch) -> Anchors | None:
-        matrix, tol = self.matrix, (epoch.tol or 0.0) / self.spread
+        matrix, tol = self.matrix, self.tol
         # The gap falls as 1/T², so dynamics that are this close will arrive sooner by themselves.
         close = epoch.gap / self.spread * epoch.rounds**2 < tol * (3 * self.patience) ** 2
         if epoch.number or epoch.rounds < self.patience or (close and self.patience > 1):
@@ -34,6 +36,11 @@ class ExactFinish(Restart):
         if not isinstance(matrix, np.ndarray):
             return Anchors(*solve_sparse(matrix / self.spread, tol), "HiGHS's solution")
         x, y = position.x, position.y
+        row, column = matrix.max(axis=1).argmin(), matrix.min(axis=0).argmax()
+        if matrix[row].max() == matrix[:, column].min():
+            return Anchors(
+                np.eye(1, len(x), row)[0], np.eye(1, len(y), column)[0], "a pure saddle point"
+            )
         small = self.patience == 1
         rows = np.ones(len(x), bool) if small else _likely(x, matrix @ y)
         columns = np.ones(len(y), bool) if small else _likely(y, -(x @ matrix))
@@ -46,7 +53,8 @@ class ExactFinish(Restart):
             solver = "an interior-point solution"
             u, v = solve_dense(part, x[rows], y[columns], target)
             if (u @ part).max() - (part @ v).min() > tol:
-                solver, (u, v) = "HiGHS's solution", solve_sparse(part, tol)
+                with suppress(SolverError):  # the runner measures whichever point it gets
+                    solver, (u, v) = "HiGHS's solution", solve_sparse(part, tol)
             x, y = np.zeros(len(x)), np.zeros(len(y))
             x[rows], y[columns] = u, v
             losses, gains = matrix @ y / self.spread, x @ matrix / self.spread
@@ -55,13 +63,18 @@ class ExactFinish(Restart):
                 return Anchors(x, y, f"{solver} of a {len(u)}×{len(v)} subgame")
 
 
-def plan_finish(matrix: Any, spread: float) -> ExactFinish:
+def plan_finish(matrix: Any, spread: float, tol: float) -> ExactFinish:
     """Give the dynamics a fraction of the time that the exact solve is likely to take."""
     if isinstance(matrix, np.ndarray):
         rounds = 1 if matrix.size <= _SMALL else max(min(matrix.shape) // 6, 30)
+        # Pure strategies bracket the value. Entries far outside that bracket, such as penalties on
+        # forbidden moves, would make a tolerance on the full range meaningless.
+        bracket = float(matrix.max(axis=1).min() - matrix.min(axis=0).max())
+        if bracket < spread / 100:
+            rounds, spread = 1, bracket or spread
     else:
         rounds = 1 + min(_bandwidth(matrix), *matrix.shape)
-    return ExactFinish(shrink=None, matrix=matrix, spread=spread, patience=rounds)
+    return ExactFinish(shrink=None, matrix=matrix, spread=spread, tol=tol, patience=rounds)
 
 
 def _bandwidth(matrix: Any) -> int:

@@ -33,14 +33,16 @@ def solve_matrix(
         raise TypeError(
             "solve_matrix reads A's entries. Give a LinearOperator to ZeroSumGame instead."
         )
-    if not tol >= 0:
+    if tol is None or not tol >= 0:
         raise ValueError(f"tol must be at least 0, but is {tol!r}.")
     matrix = as_coupling(A)
     low, high = float(matrix.min()), float(matrix.max())
+    if high - low > 1e290:
+        raise ValueError("The payoffs span more than 1e290, which would overflow. Rescale them.")
     # A common offset would drown the differences that decide the game.
     offset = low if isinstance(matrix, np.ndarray) and abs(low) > 100 * (high - low) else 0.0
     matrix = _best_storage(matrix - offset if offset else matrix)
-    finish = plan_finish(matrix, high - low or 1.0) if exact_finish else None
+    finish = plan_finish(matrix, high - low or 1.0, tol) if exact_finish else None
     game = ZeroSumGame(
         BilinearLoss(matrix),
         PredictiveRegretMatchingPlus(Simplex(matrix.shape[0])),
@@ -50,7 +52,7 @@ def solve_matrix(
         restart=finish,
         track_regret=False,
     )
-    # A small game gets its exact solution even if the opening is already within the tolerance.
+    # A game that is solved whole gets that solution even if its opening is within the tolerance.
     polish = finish is not None and finish.patience == 1
     result = game.play(rounds, tol * (high - low), min_rounds=1 + polish)
     if not result.converged:

@@ -3,7 +3,8 @@
 import copy
 import warnings
 from collections.abc import Callable, Sequence
-from itertools import product
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -90,26 +91,26 @@ def _check_chord(objective: Objective, start: Array, end: Array, shape: str, nam
 
 
 def _supported(oracle: Oracle, accepts: Callable[[Objective], Any]) -> list[Any]:
-    """A strategy for each kind of objective that `accepts` does not refuse."""
+    """A strategy for each kind of objective that `accepts` takes, whichever way it slopes."""
     kinds, ones = [], np.ones(oracle.size)
-    for sample, strategy in (
-        (Linear(ones), linear_objectives),
-        (Quadratic(ones, ones), quadratic_objectives),
+    for build, strategy in (
+        (Linear, linear_objectives),
+        (partial(Quadratic, ones), quadratic_objectives),
     ):
-        try:
-            accepts(sample)
+        with suppress(PairingError):
+            accepts(build(ones))
+            accepts(build(-ones))
             kinds.append(strategy(oracle.size))
-        except PairingError:
-            continue
-    _require(kinds, "The part refuses both Linear and Quadratic objectives. Pass objectives=.")
+    _require(kinds, "The part refuses some Linear and some Quadratic objectives. Pass objectives=.")
     return kinds
 
 
 def check_oracle(oracle: Oracle, objectives: Any = None, examples: int = 50) -> None:
     """The oracle answers reproducibly, and if it claims to be exact, nothing beats its answers.
 
-    The rivals are its own other answers and, if it can `describe` its set, cvxpy's minimiser.
-    `objectives` is a hypothesis strategy; by default the linear and quadratic ones that it takes.
+    The rivals are its centre, its own other answers and, if it can `describe` its set, cvxpy's
+    minimiser. `objectives` is a hypothesis strategy; by default the linear and quadratic ones that
+    it takes.
 
     >>> from oracles import Simplex
     >>> check_oracle(Simplex(3), examples=10)
@@ -119,28 +120,40 @@ def check_oracle(oracle: Oracle, objectives: Any = None, examples: int = 50) -> 
         return np.asarray(oracle.minimize(objective, None, np.random.default_rng(0)))
 
     objectives = st.one_of(_supported(oracle, answer)) if objectives is None else objectives
-    try:
-        described = oracle.describe()
-    except PairingError:
-        described = None
-    programs = Programs()
+    described, extras, diameter = None, [], np.inf
+    with suppress(PairingError):
+        oracle.describe()
+        described = partial(Programs().minimize, describe=oracle.describe, name="the described set")
+    with suppress(PairingError, AttributeError):  # an oracle of linear objectives may have neither
+        diameter = oracle.diameter()
+        extras.append(np.array(oracle.center()))
 
     @_for_all(examples, objective=objectives, others=st.lists(objectives, min_size=1, max_size=4))
     def holds(objective: Objective, others: list[Objective]) -> None:
         untouched, x = copy.deepcopy(objective), answer(objective)
         _require(x.shape == (oracle.size,) and np.isfinite(x).all(), f"{x} is not a finite action.")
         _require(objective.value(x) == untouched.value(x), "The oracle changed its objective.")
-        _require(np.allclose(x, answer(objective), atol=_TOL), "The same seed gave another answer.")
+        kept, rivals = x.copy(), [answer(other) for other in others] + extras
+        _require(np.array_equal(x, kept), "The oracle overwrote an action that it had returned.")
+        size = np.abs([x, *rivals]).max() or 1.0
+        _require(np.allclose(x, answer(objective), atol=_TOL * size), "One seed gave two answers.")
         if not oracle.exact:
             return
-        rivals = [answer(other) for other in others]
+        farthest = max(np.linalg.norm(x - rival) for rival in rivals)
+        _require(
+            farthest <= diameter * (1 + _TOL),
+            f"Two actions lie {farthest:.6g} apart, above the diameter.",
+        )
         if described is not None:
-            nearest = programs.minimize(Quadratic.around(x), oracle.describe, "the described set")
-            _require(np.allclose(nearest, x, atol=1e-3), f"{x} lies outside the described set.")
-            rivals.append(programs.minimize(objective, oracle.describe, "the described set"))
+            nearest = described(Quadratic.around(x))
+            _require(
+                np.allclose(nearest, x, atol=1e-3 * max(size, 1)),
+                f"{x} lies outside the described set.",
+            )
+            rivals.append(described(objective))
         found, best = objective.value(x), min(rivals, key=objective.value)
         _require(
-            found <= objective.value(best) + _TOL * (1 + abs(found)),
+            found <= objective.value(best) + _TOL * (max(size, 1) + abs(found)),
             f"The oracle claims to be exact, but its {x} scores {found:.6g} and {best} scores"
             f" {objective.value(best):.6g}.",
         )
@@ -162,7 +175,7 @@ def check_player(player: Player, objectives: Any = None, examples: int = 100) ->
         kinds = _supported(
             player.oracle, lambda sample: Adversary([sample], 2, 0, 0).against(player)
         )
-    limits, bounded = _limits(player.oracle), []
+    bounded = []
 
     @_for_all(examples, adversary=st.one_of([adversaries(kind) for kind in kinds]))
     def holds(adversary: Adversary) -> None:
@@ -171,8 +184,7 @@ def check_player(player: Player, objectives: Any = None, examples: int = 100) ->
         ]
         actions = np.array([np.asarray(move.action) for move in runs[0]])
         _require(np.isfinite(actions).all(), "The player played NaN or infinity.")
-        for direction, least in limits:
-            _require((actions @ direction).min() >= least - _TOL, "The player left its set.")
+        _check_inside(player.oracle, actions)
         again = [np.asarray(move.action) for move in adversary.against(player, 0)]
         _require(np.allclose(actions, again, atol=_TOL), "A second run differed: state has leaked.")
         bounded.append(_check_regret(player, runs))
@@ -181,20 +193,27 @@ def check_player(player: Player, objectives: Any = None, examples: int = 100) ->
         warnings.warn(f"{type(player).__name__} stated no regret bound to check.", stacklevel=2)
 
 
-def _limits(oracle: Oracle) -> list[tuple[Array, float]]:
-    """Some half-spaces that contain an exact oracle's set."""
+def _check_inside(oracle: Oracle, actions: Array) -> None:
+    """Each action lies in an exact oracle's set: by projection, or failing that by half-spaces."""
     if not oracle.exact:
-        return []
-    rng, center = np.random.default_rng(0), np.asarray(oracle.center())
-    directions = [np.ones(oracle.size), *np.eye(4, oracle.size), *rng.normal(size=(3, oracle.size))]
-    signed = [sign * direction for direction, sign in product(directions, (1, -1))]
-    return [(d, lowest(oracle, Linear(d), center, None, rng)[0]) for d in signed]
+        return
+    distinct = np.unique(actions, axis=0)
+    try:
+        inside = all(map(oracle.contains, distinct))
+    except PairingError:
+        axes = np.vstack([np.eye(oracle.size), np.ones(oracle.size), distinct])
+        inside = True
+        for slope in np.vstack([axes, -axes]):
+            with suppress(PairingError):
+                least = slope @ np.asarray(oracle.minimize(Linear(slope)))
+                inside &= (distinct @ slope).min() >= least - _TOL * (1 + abs(least))
+    _require(inside, "The player left its set.")
 
 
 def _check_regret(player: Player, runs: Sequence[Sequence[Move]]) -> bool:
     """Hold the mean regret of these runs to the stated bound, and say whether there was one."""
     bound = player.regret_bound(runs[0])
-    if bound is None:
+    if bound is None or bound == np.inf:
         return False
     regrets = [regret(player.oracle, moves) for moves in runs]
     slack = _TOL * magnitude(runs[0]) + 4 * np.std(regrets) / np.sqrt(len(runs)) + 1e-12
@@ -227,12 +246,16 @@ def check_game(game: ZeroSumGame, max_rounds: int = 40, examples: int = 10) -> N
         for side, mean, reported in zip("xy", (x, y), (result.x, result.y), strict=True):
             _require(np.allclose(mean, reported), f"result.{side} is not the average action.")
         regrets = [regret(p.oracle, moves) / total for p, moves in zip(players, sides, strict=True)]
+        for player, moves in zip(players, sides, strict=True):
+            _check_inside(player.oracle, np.array([np.asarray(move.action) for move in moves]))
         if game.track_regret:
             reported = [result.minimizer_regret, result.maximizer_regret]
-            _require(
-                np.allclose(regrets, reported, atol=slack),
-                f"The regrets are {regrets}, not {reported}.",
+            # The runner sums other objectives by their tangents, which overstates the regret.
+            compact = [all(move.objective.compact for move in moves) for moves in sides]
+            agree = np.isclose(regrets, reported, atol=slack) | (
+                np.less(regrets, reported) & ~np.array(compact)
             )
+            _require(agree.all(), f"The regrets are {regrets}, not {reported}.")
 
         faced = game.loss.minimizer_objective(y), game.loss.maximizer_objective(x)
         best = [

@@ -7,7 +7,7 @@ import numpy as np
 
 from games.game import ZeroSumGame
 from games.result import Result, Round
-from oracles import Array, Oracle, PairingError
+from oracles import Array, Oracle, PairingError, UnboundedError
 from oracles.objectives import weighted_sum
 from players import Move
 from players.ledger import lowest
@@ -22,15 +22,20 @@ def average(moves: Sequence[Move]) -> Array:
 def regret(oracle: Oracle, moves: Sequence[Move]) -> float:
     """Σ wₜ·ℓₜ(xₜ) − minₓ Σ wₜ·ℓₜ(x).
 
-    Objectives without a compact sum count by their tangents, which can only raise the regret.
+    If the oracle cannot minimise the sum, the objectives count by their tangents, which can only
+    raise the regret.
     """
     pairs = [(move.objective, np.asarray(move.action)) for move in moves]
-    weights = [move.weight for move in moves]
+    weights, rng = [move.weight for move in moves], np.random.default_rng(0)
     incurred = np.dot(weights, [objective.value(x) for objective, x in pairs])
-    total = weighted_sum([o if o.compact else o.tangent(x) for o, x in pairs], weights)
-    return float(
-        incurred - lowest(oracle, total, average(moves), None, np.random.default_rng(0))[0]
-    )
+    total = weighted_sum([objective for objective, _ in pairs], weights)
+    try:
+        return float(incurred - total.value(np.asarray(oracle.minimize(total, None, rng))))
+    except UnboundedError:
+        return np.inf
+    except PairingError:
+        total = weighted_sum([objective.tangent(x) for objective, x in pairs], weights)
+        return float(incurred - lowest(oracle, total, average(moves), None, rng)[0])
 
 
 def magnitude(moves: Sequence[Move]) -> float:

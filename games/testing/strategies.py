@@ -1,6 +1,7 @@
 """Hypothesis strategies for sets, points, losses and adversarial sequences."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,10 @@ from oracles import (
     Linear,
     Objective,
     Oracle,
+    PairingError,
     Product,
     Quadratic,
     Simplex,
-    UnboundedError,
 )
 from players import Move, Player, Seat
 
@@ -59,11 +60,11 @@ def points(draw: Any, oracle: Oracle) -> Array:
     """Points of an oracle's set: mixtures of its centre and its answers to drawn objectives."""
     point = np.asarray(oracle.center())
     for slope in draw(st.lists(vectors(oracle.size), min_size=1, max_size=2)):
-        rng = np.random.default_rng(0)
-        try:
-            answer = oracle.minimize(Linear(slope), rng=rng)
-        except UnboundedError:
-            answer = oracle.minimize(Quadratic(1.0, slope), rng=rng)
+        # An unbounded set takes no linear objective, and an epigraph needs its last slope positive.
+        answer: Any = point
+        for objective in (Linear(np.append(slope[:-1], 1.0)), Quadratic(1.0, slope), Linear(slope)):
+            with suppress(PairingError):
+                answer = oracle.minimize(objective, rng=np.random.default_rng(0))
         # Never the whole way, so that losses with a singular edge stay finite.
         point = point + draw(st.integers(1, 7)) / 8 * (np.asarray(answer) - point)
     return point

@@ -106,7 +106,7 @@ def test_verification_rejects_false_bounds():
     [
         (lambda: CvxpyLoss(y @ cp.square(x @ A), x, y), "not convex-concave.*convex in x"),
         (lambda: CvxpyLoss(cp.sum_squares(x @ A - y), x, y), "not convex-concave.*concave in y"),
-        (lambda: QuadraticLoss(A, Q=np.diag([1, 1, 1, -1])), "not convex-concave: Q"),
+        (lambda: QuadraticLoss(A, Q=np.diag([1, 1, 1, -1])), "not convex-concave: its term in y"),
         (lambda: -1 * BilinearLoss(A), "negative multiple of BilinearLoss"),
         (lambda: BilinearLoss(A) + BilinearLoss(A.T), "shapes"),
         (

@@ -1,0 +1,167 @@
+"""Inputs that could earn a false certificate are solved correctly, or refused."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from attrs import evolve
+
+from games import (
+    BilinearLoss,
+    CvxpyLoss,
+    QuadraticLoss,
+    ZeroSumGame,
+    solve_exactly,
+    solve_matrix,
+    verify,
+)
+from games.classics import fictitious_play, frank_wolfe, nesterov
+from games.testing import check_game, check_loss, check_oracle, check_player
+from oracles import (
+    Ball,
+    Box,
+    DenseQuadratic,
+    Entropy,
+    Linear,
+    PairingError,
+    Quadratic,
+    Simplex,
+    Smooth,
+    SolverError,
+    Space,
+    Span,
+    UnboundedError,
+)
+from players import (
+    BestResponse,
+    BeTheLeader,
+    FollowTheLeader,
+    FollowTheRegularizedLeader,
+    GradientDescent,
+    Hedge,
+    Seat,
+)
+
+A, PAIR = np.array([[4.0, 1], [1, 2]]), Simplex(2)
+
+
+def test_a_span_of_raw_powers_of_the_year_is_exact():
+    year = np.linspace(2000, 2020, 50)
+    powers, target = np.vander(year, 3), (year - 2010) ** 2
+    fit = Span(powers).minimize(Quadratic.around(target))
+    assert fit.values == pytest.approx(target, abs=1e-6)
+    assert fit.predict(powers) == pytest.approx(target, abs=1e-6)
+
+
+def test_space_resolves_coordinates_of_any_units():
+    assert Space(2).minimize(
+        DenseQuadratic(np.diag([1e7, 1e-7]), np.array([1e5, 1e-2]))
+    ) == pytest.approx([-1e-2, -1e5])
+    with pytest.raises(UnboundedError):
+        Space(2).minimize(DenseQuadratic(np.diag([1.0, 0]), np.array([1, 1e-7])))
+
+
+def test_a_point_outside_the_set_never_enters_a_certificate():
+    class Stray(Hedge):
+        def play(self, state, turn):
+            return np.zeros(2)
+
+    with pytest.raises(PairingError, match="initial lies outside the Simplex"):
+        ZeroSumGame(BilinearLoss(A), GradientDescent(PAIR, initial=[0, 0]), Hedge(PAIR)).play()
+    with pytest.raises(SolverError, match="A player left the set"):
+        ZeroSumGame(BilinearLoss(A), Stray(PAIR), Hedge(PAIR)).play(tol=0.01)
+
+
+@pytest.mark.parametrize("opaque", [False, True])
+def test_an_overstated_strong_convexity_is_refused(opaque):
+    bowl = Quadratic.around([3, 3], np.array([1, 0.01]))
+    function = Smooth(bowl.value, bowl.gradient) if opaque else bowl
+    with pytest.raises((PairingError, SolverError), match=r"strong_convexity.*too large"):
+        nesterov(function, 1, [3, 0], strong_convexity=0.5).play(tol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        Quadratic(-1.0, [0, 0]),
+        DenseQuadratic(np.diag([1, -1]), np.zeros(2)),
+        DenseQuadratic(np.triu(A), np.zeros(2)),
+        Entropy(-1),
+    ],
+)
+def test_a_term_that_is_not_convex_is_refused(term):
+    with pytest.raises(PairingError, match="not convex-concave: its term in x"):
+        BilinearLoss(A, x_term=term)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_verification_ignores_the_scale_of_the_loss(scale):
+    game = fictitious_play(A * scale)
+    assert solve_exactly(game).value / scale == pytest.approx(1.75)
+    result = game.play(50)
+    assert verify(game, result)
+    assert not verify(game, fictitious_play(-A * scale).play(50))
+    for lie in ({"x": np.zeros(2)}, {"gap": 0.0}, {"value": 99 * scale}):
+        assert not verify(game, evolve(result, **lie))
+
+
+def test_a_tiny_cvxpy_loss_gets_true_bounds():
+    x, y = cp.Variable(2), cp.Variable(2)
+    loss = CvxpyLoss(1e-12 * (cp.sum_squares(x - 0.7) + x @ y - cp.sum_squares(y)), x, y)
+    result = ZeroSumGame(loss, BestResponse(Box(2)), FollowTheLeader(Box(2))).play(10)
+    assert result.lower - 1e-18 <= 1.96e-13 <= result.upper + 1e-18
+
+
+@pytest.mark.parametrize("size", [2, 200])
+@pytest.mark.parametrize("penalty", [1e4, 1e9, 1e12])
+def test_a_forbidden_move_does_not_loosen_a_matrix_game(size, penalty):
+    core = A if size == 2 else np.random.default_rng(0).normal(size=(size, size))
+    with_row = np.vstack([core, np.full(size, penalty)])
+    for matrix, sign in ((with_row, 1), (-with_row.T, -1)):
+        assert sign * solve_matrix(matrix).value == pytest.approx(
+            solve_matrix(core).value, abs=2e-5
+        )
+
+
+def test_entropy_and_a_quadratic_sum_to_two_terms():
+    seat = Seat(FollowTheRegularizedLeader(PAIR))
+    for _ in range(6):
+        seat.play()
+        seat.observe(QuadraticLoss(A, P=1).minimizer_objective(np.array([0.9, 0.1])))
+    assert len(seat.state.total.terms) == 2
+
+
+def test_the_checks_accept_correct_parts_of_unusual_shape():
+    check_game(
+        ZeroSumGame(BilinearLoss(A, Entropy(), Entropy()), BeTheLeader(PAIR), FollowTheLeader(PAIR))
+    )
+    for oracle in (Box(3, 0, 1e3), Ball(3, 1e4), Box(2, 0, np.inf)):
+        check_oracle(oracle, examples=30)
+    game = frank_wolfe(Quadratic.around([1, 0.5]), PAIR, [1, 0])
+    check_loss(game.loss, PAIR, game.maximizer.oracle, examples=20)
+    check_player(FollowTheLeader(Box(2, 0, np.inf)), examples=10)
+
+
+def test_the_checks_catch_subtle_breaches():
+    class Negative(Hedge):
+        def play(self, state, turn):
+            return np.array([0.15] * 8 + [-0.2, 0])
+
+    class Small(Box):
+        def diameter(self):
+            return 1e-3
+
+    buffer = np.zeros(2)
+
+    class Reusing(Simplex):
+        def minimize(self, objective, previous=None, rng=None):
+            buffer[:] = super().minimize(objective)
+            return buffer
+
+    with pytest.raises(AssertionError, match="left its set"):
+        check_player(Negative(Simplex(10)), examples=5)
+    with pytest.raises(AssertionError, match="above the diameter"):
+        check_oracle(Small(2))
+    with pytest.raises(AssertionError, match="overwrote"):
+        check_oracle(Reusing(2))
+    with pytest.raises(PairingError, match="3 coordinates, but the objective has 2"):
+        Simplex(3).minimize(Linear([1, 0]))
