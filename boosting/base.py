@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from attrs import evolve
 from sklearn.base import BaseEstimator, is_classifier
@@ -56,13 +55,8 @@ class Booster(BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        table, labels = self._table(X, reset=True), column_or_1d(y, warn=True)
-        # The labels may be text, so a stand-in carries their length and index to the check.
-        wrapped = nw.from_native(y, allow_series=True, pass_through=True)
-        index = (
-            nw.maybe_get_index(wrapped) if isinstance(wrapped, nw.Series | nw.DataFrame) else None
-        )
-        given = [table, Table("y", None, [labels], index)]
+        table, labels = self._table(X, reset=True), _as_labels(y)
+        given = [table, Table.rows_of(y, "y")]
         if sample_weight is not None:
             given.append(Table.read(sample_weight, "sample_weight"))
         check_aligned(*given)
@@ -184,6 +178,14 @@ class Sequential(Booster):
         if self.n_iter_no_change is None:
             return sample, None
         check_scalar(self.n_iter_no_change, "n_iter_no_change", Integral, min_val=1)
+        check_scalar(
+            self.validation_fraction,
+            "validation_fraction",
+            Real,
+            min_val=0,
+            max_val=1,
+            include_boundaries="neither",
+        )
         labels = sample.y if sample.y.ndim == 1 else sample.y.argmax(axis=0)
         fit, held = train_test_split(
             np.arange(len(labels)),
@@ -226,6 +228,15 @@ class Sequential(Booster):
         game.play(self.n_estimators, random_state=rng, callback=collect, progress=self.verbose)
         self.validation_loss_ = np.array(losses)
         return Committee(base, stages[: 1 + int(np.argmin(losses))] if losses else stages)
+
+
+def _as_labels(y: Any) -> Array:
+    if np.ma.is_masked(y):
+        raise ValueError(f"y is masked in {np.ma.count_masked(y)} rows. Drop those rows.")
+    labels = np.asarray(y)
+    if labels.dtype == object and not any(isinstance(label, str) for label in labels.flat):
+        labels = np.array(labels.tolist())  # numbers and booleans take their own type
+    return column_or_1d(labels, warn=True)
 
 
 def _by_row(scores: Array) -> Array:

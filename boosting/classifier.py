@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from boosting.base import Booster
 from oracles import Array
-from oracles.tables import Table
+from oracles.tables import Table, check_aligned
 
 
 class BoostedClassifier(ClassifierMixin, Booster):
@@ -47,8 +47,9 @@ class BoostedClassifier(ClassifierMixin, Booster):
         `normalize` divides by the stages' total weight, which puts ±1 votes in [−1, 1]. Shape (n,).
         """
         scores = self._scores(X)
+        check_aligned(Table.rows_of(X, "X"), Table.rows_of(y, "y"))
         own = np.asarray(y).reshape(-1, 1) == self.classes_
-        if len(own) != len(scores) or not own.any(axis=1).all():
+        if not own.any(axis=1).all():
             raise ValueError(f"y must hold one of {self.classes_.tolist()} for each row of X.")
         if scores.ndim == 1:
             scores = np.column_stack([-scores, scores])

@@ -101,7 +101,7 @@ class Huber(RowLoss):
     """r² for |r| ≤ δ, and 2δ|r| − δ² beyond, where r = y − f.
 
     With no `delta`, each stage takes δ as the `quantile` of the absolute residuals that are not
-    zero.
+    zero, but at most five times their median.
 
     >>> Huber(delta=1).value(np.array([0.5, 3.0]), np.zeros(2))
     array([0.25, 5.  ])
@@ -114,7 +114,13 @@ class Huber(RowLoss):
         if self.delta is not None:
             return self
         sizes = np.abs(y - f)
-        return Huber(weighted_quantile(sizes, weights * (sizes > 0), self.quantile) or 1.0)
+        weights = weights * (sizes > 0)
+        delta = weighted_quantile(sizes, weights, self.quantile)
+        # With more outliers than 1 − quantile, that δ would be an outlier's own residual. Five
+        # medians is below it only if over half the weight lies under δ/5, which is cheap to test.
+        if weights @ (sizes < delta / 5) >= weights.sum() / 2:
+            delta = 5 * weighted_quantile(sizes, weights, 0.5)
+        return Huber(delta or 1.0)
 
     def _delta(self) -> float:
         if self.delta is None:

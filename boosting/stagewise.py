@@ -81,7 +81,7 @@ class Stagewise(Sequential):
         if np.ptp(y) and all(isinstance(f, Trees) and not f.gains.any() for f in first):
             warnings.warn(
                 "No weak learner beats a constant, so the model is one. Raise max_depth, so that"
-                " the trees can use interactions.",
+                " the trees can use interactions, or allow smaller leaves and more rows.",
                 stacklevel=4,
             )
         return committee

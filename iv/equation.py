@@ -70,8 +70,8 @@ class Equation:
                 f" controls and {prefix}instruments: they would reproduce any column."
             )
 
-        def title(faulty: Array) -> str:
-            return X.title(schema.origins[is_endogenous][faulty.argmax()])
+        def title(faulty: Array, among: Array = is_endogenous) -> str:
+            return X.title(schema.origins[among][faulty.argmax()])
 
         if stage.explained.any():
             raise ValueError(
@@ -79,9 +79,16 @@ class Equation:
                 " linear function of them, so it would instrument itself. If it is a control,"
                 f" list only the other columns in {prefix}endogenous=."
             )
-        if not stage.new_endogenous.all():
+        treatments = regressors[:, is_endogenous]
+        alone = stage.new_endogenous
+        if not alone.all():
+            alone = FirstStage.of(
+                controls[:, :0], excluded[:, :0], treatments, weights
+            ).new_endogenous
+        told_apart = stage.new_endogenous | (~alone & _keep(treatments[used], alone))
+        if not told_apart.all():
             raise ValueError(
-                f"The endogenous {title(~stage.new_endogenous)} is constant, or a linear function"
+                f"The endogenous {title(~told_apart)} is constant, or a linear function"
                 " of the other columns, so its effect cannot be told from theirs."
             )
         if is_endogenous.any() and not stage.new_instruments.any():
@@ -90,12 +97,27 @@ class Equation:
                 " must vary on its own."
             )
         kept = np.ones(len(is_endogenous), bool)
-        kept[~is_endogenous] = stage.new_controls
+        kept[~is_endogenous] = _keep(controls[used], stage.new_controls)
         if not kept.any():
             raise ValueError(f"Every column of {X.label} is constant.")
-        instruments = np.hstack(
-            [controls[:, stage.new_controls], excluded[:, stage.new_instruments]]
-        )
+        unseen = (np.ptp(controls[used], axis=0) == 0) & (np.ptp(controls[support > 0], axis=0) > 0)
+        for faulty, reason in (
+            (
+                stage.nearly_redundant,
+                "is all but a linear function of the controls before it. If it is a power, centre"
+                " the variable first",
+            ),
+            (unseen, "has a value that its own equation's subset never shows"),
+        ):
+            if faulty.any():
+                warnings.warn(
+                    f"The fit ignores part of {title(faulty, ~is_endogenous)}, which {reason}.",
+                    stacklevel=4,
+                )
+        exogenous = np.hstack([controls, excluded])
+        instruments = exogenous[
+            :, _keep(exogenous[used], np.append(stage.new_controls, stage.new_instruments))
+        ]
         reader = Reader(X.label, schema, kept)
         return Equation(
             regressors[:, kept], instruments, is_endogenous[kept], weights, support, stage, reader
@@ -108,18 +130,22 @@ class Equation:
         return np.hstack([identity[:, ~self.endogenous], identity[:, self.endogenous] @ strong])
 
     def warn_if_weak(self, nonlinear: bool, stacklevel: int) -> None:
-        """Warn below an F of 10. A `nonlinear` critic also gets credit for curved first stages."""
+        """Warn below an F of 10. A `nonlinear` critic may use cubics, or products with controls."""
         statistic = self.first_stage.weakest
         if nonlinear and statistic < STRONG_F:
             from scipy.stats import rankdata
 
-            controls, excluded = np.hsplit(self.instruments, [(~self.endogenous).sum()])
-            ranks = rankdata(excluded, axis=0) / len(excluded) - 0.5
-            cubic = np.hstack([ranks, ranks**2, ranks**3])
-            curved = FirstStage.of(
-                controls, cubic, self.regressors[:, self.endogenous], self.weights
-            )
-            statistic = max(statistic, curved.weakest)
+            count = np.count_nonzero(~self.endogenous)
+            ranks = rankdata(self.instruments, axis=0) / len(self.instruments) - 0.5
+            own, treatments = ranks[:, count:], self.regressors[:, self.endogenous]
+            expansions = [np.hstack([own, own**2, own**3])]
+            if 0 < count * own.shape[1] <= 200:
+                expansions.append((own[:, :, None] * ranks[:, None, :count]).reshape(len(own), -1))
+            for expansion in expansions:
+                curved = FirstStage.of(
+                    self.instruments[:, :count], expansion, treatments, self.weights
+                )
+                statistic = max(statistic, curved.weakest)
         if statistic < STRONG_F:
             warnings.warn(
                 f"The instruments for {self.reader.label} are weak: the first-stage F is"
@@ -128,6 +154,21 @@ class Equation:
                 WeakInstrumentWarning,
                 stacklevel=stacklevel,
             )
+
+
+def _keep(columns: Array, new: Array) -> Array:
+    """The `new` columns, and the indicators that complete a set.
+
+    A linear model does not need those, but a tree would need a split on each of the others.
+    """
+    kept = new.copy()
+    for position in np.flatnonzero(~new):
+        column = columns[:, position]
+        if len(np.unique(column)) == 2:
+            centred = columns[:, kept] - columns[:, kept].mean(axis=0)
+            cosines = (column - column.mean()) @ centred / np.linalg.norm(centred, axis=0)
+            kept[position] = np.abs(cosines).max() < (1 - 1e-9) * column.std() * len(column) ** 0.5
+    return kept
 
 
 def _select(table: Table, wanted: Any, parameter: str) -> Array:

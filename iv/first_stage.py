@@ -27,6 +27,8 @@ class FirstStage:
     new_controls: Array
     new_instruments: Array
     new_endogenous: Array
+    nearly_redundant: Array
+    """The controls that are not new, yet differ from the others by more than float64's rounding."""
     explained: Array
     """The endogenous columns that are exact linear functions of controls and instruments."""
     directions: Array
@@ -51,9 +53,10 @@ class FirstStage:
         ends = np.cumsum([controls.shape[1], instruments.shape[1]])
         small_controls, small_instruments, small_endogenous = np.hsplit(small / lengths, ends)
 
-        known, new_controls = _extend(small[:, :0], small_controls)
-        exogenous, new_instruments = _extend(known, small_instruments)
-        regressors, new_endogenous = _extend(known, small_endogenous)
+        known, left_controls = _extend(small[:, :0], small_controls)
+        exogenous, left_instruments = _extend(known, small_instruments)
+        regressors, left_endogenous = _extend(known, small_endogenous)
+        new_endogenous = left_endogenous > _DEPENDENT
         unexplained = small_endogenous - exogenous @ (exogenous.T @ small_endogenous)
         explained = new_endogenous & (np.linalg.norm(unexplained, axis=0) < _DEPENDENT)
 
@@ -68,9 +71,10 @@ class FirstStage:
         tested = np.maximum(excluded.shape[1] - np.arange(own.shape[1]), 1)
         statistics = spare / tested * correlations**2 / np.maximum(1 - correlations**2, 1e-15)
         return FirstStage(
-            new_controls,
-            new_instruments,
+            left_controls > _DEPENDENT,
+            left_instruments > _DEPENDENT,
             new_endogenous,
+            (left_controls > 1e-12) & (left_controls <= _DEPENDENT),
             explained,
             directions / lengths[ends[1] :, None],
             correlations,
@@ -89,11 +93,12 @@ class FirstStage:
 
 
 def _extend(basis: Array, columns: Array) -> tuple[Array, Array]:
-    """Gram-Schmidt on unit columns: the longer orthonormal basis, and which columns added to it."""
-    new = np.zeros(columns.shape[1], bool)
+    """Gram-Schmidt on unit columns: the longer orthonormal basis, and what each column had left."""
+    left = np.zeros(columns.shape[1])
     for position, column in enumerate(columns.T):
         for _ in range(2):  # the second pass removes the rounding of the first
             column = column - basis @ (basis.T @ column)
-        if (length := np.linalg.norm(column)) > _DEPENDENT:
-            basis, new[position] = np.column_stack([basis, column / length]), True
-    return basis, new
+        left[position] = np.linalg.norm(column)
+        if left[position] > _DEPENDENT:
+            basis = np.column_stack([basis, column / left[position]])
+    return basis, left

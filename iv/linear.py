@@ -28,8 +28,8 @@ class LinearIV(IVEstimator):
     Attributes
     ----------
     coef_, coef_names_, intercept_
-        One coefficient per numeric column, and one per level after the first of a text column. A
-        control that only repeats earlier ones gets zero.
+        One coefficient per column, or per level of a text column. A first level, which is the
+        reference, gets zero, as does a control that only repeats earlier ones.
     result_
         The game's result, in units of y's variance.
 

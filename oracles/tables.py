@@ -41,6 +41,8 @@ class Table:
             return Table(label, named, columns, nw.maybe_get_index(frame))
         if data is None:
             raise ValueError(f"{label} is required, but is None.")
+        if getattr(getattr(data, "dtype", None), "kind", "") in ("m", "M"):
+            raise ValueError(f"{label} has the type {data.dtype}. Convert it to numbers.")
         if np.ma.isMaskedArray(data):
             data = np.ma.filled(data.astype(float), np.nan)
         try:
@@ -50,6 +52,15 @@ class Table:
         except (TypeError, ValueError) as error:
             raise type(error)(f"{label} could not be read as numbers: {error}") from error
         return Table(label, None, matrix.reshape(len(matrix), -1).T)
+
+    @staticmethod
+    def rows_of(data: Any, label: str) -> Table:
+        """Only the length and any pandas index of a vector, for `check_aligned`."""
+        wrapped = nw.from_native(data, allow_series=True, pass_through=True)
+        index = (
+            nw.maybe_get_index(wrapped) if isinstance(wrapped, nw.Series | nw.DataFrame) else None
+        )
+        return Table(label, None, [np.asarray(data)], index)
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -74,7 +85,12 @@ class Table:
             raise ValueError(f"{self.label} must be one column, but has {len(self.columns)}.")
         if self.columns[0].dtype == object:
             raise ValueError(f"{self.label} must be numeric, but holds text or categories.")
-        return Schema(self.names, (None,)).encode(self, used)[:, 0]
+        values = Schema(self.names, (None,)).encode(self, used)[:, 0]
+        if (size := np.abs(values).max()) and not 1e-100 < size < 1e100:
+            raise ValueError(
+                f"{self.label} is of size {size:.3g}, whose square no float holds. Rescale it."
+            )
+        return values
 
 
 def check_aligned(*tables: Table) -> None:
@@ -107,6 +123,8 @@ def _column(series: Any, label: str) -> Array:
     dtype, title = series.dtype, f"Column {series.name!r} of {label}"
     if dtype.is_numeric() or dtype == nw.Boolean:
         return np.asarray(series.cast(nw.Float64).fill_null(np.nan).to_numpy(), dtype=float)
+    if series.null_count() == len(series):
+        return np.full(len(series), np.nan)
     categorical = dtype in (nw.Categorical, nw.Enum)
     if not (categorical or dtype in (nw.String, nw.Object)):
         raise ValueError(f"{title} has the type {dtype}. Convert it to numbers or to text.")
@@ -115,7 +133,10 @@ def _column(series: Any, label: str) -> Array:
     values[present] = series.filter(~series.is_null()).to_list()
     distinct = set(values[present])
     if not categorical and not any(isinstance(value, str) for value in distinct):
-        return np.where(present, values, np.nan).astype(float)
+        try:
+            return np.where(present, values, np.nan).astype(float)
+        except TypeError as error:
+            raise ValueError(f"{title} holds objects that are neither numbers nor text.") from error
     if not categorical and 2 * sum(map(_is_number, distinct)) > len(distinct):
         raise ValueError(
             f"{title} holds numbers as text, such as"
@@ -136,7 +157,8 @@ def _is_number(value: Any) -> bool:
 class Schema:
     """How a table becomes a matrix: each column's name, and its sorted levels if it is text.
 
-    A text column becomes one indicator per level after the first.
+    A text column becomes one indicator per level, so that a tree can isolate any of them. The first
+    level comes last, where a linear model finds it redundant. Two levels need only the second.
     """
 
     names: tuple[Hashable, ...] | None
@@ -163,7 +185,7 @@ class Schema:
     @property
     def origins(self) -> Array:
         """For each column of the matrix, the position of the table's column behind it."""
-        widths = [1 if levels is None else max(len(levels) - 1, 1) for levels in self.levels]
+        widths = [1 if levels is None else len(_indicated(levels)) for levels in self.levels]
         return np.repeat(np.arange(len(widths)), widths)
 
     @property
@@ -173,7 +195,9 @@ class Schema:
         return [
             str(name) if levels is None else f"{name}={level}"
             for name, levels in zip(names, self.levels, strict=True)
-            for level in ([None] if levels is None else levels[1:] or levels or [None])
+            for level in (
+                [None] if levels is None else [(*levels, None)[k] for k in _indicated(levels)]
+            )
         ]
 
     def encode(self, table: Table, used: Array | None = None, allow_nan: bool = False) -> Array:
@@ -214,6 +238,11 @@ class Schema:
         return list(range(len(self.levels)))
 
 
+def _indicated(levels: tuple[Any, ...]) -> list[int]:
+    """The positions of the levels that get an indicator, in order."""
+    return [*range(1, len(levels)), *[0] * (len(levels) != 2)]
+
+
 def _expand(
     table: Table, position: int, levels: tuple[Any, ...] | None, used: Array | None
 ) -> Array:
@@ -230,6 +259,6 @@ def _expand(
             f"{table.title(position)} has the category {column[unseen.argmax()]!r}, which the fit"
             " never saw."
         )
-    indicators = (codes[:, None] == np.arange(1, max(len(levels), 2))).astype(float)
+    indicators = (codes[:, None] == _indicated(levels)).astype(float)
     indicators[codes < 0] = np.nan
     return indicators

@@ -222,3 +222,37 @@ def test_any_labels_give_the_same_model(build, names):
 def test_bad_input_names_its_cause(model, y, error, cause):
     with pytest.raises(error, match=cause):
         model.fit(X, y)
+
+
+def test_trees_can_isolate_the_first_level_of_a_text_column():
+    frame = pd.DataFrame(
+        {"group": np.random.default_rng(0).choice(list("abcdefghijklmnopqrst"), 1000)}
+    )
+    assert AdaBoostM1().fit(frame, frame.group == "a").score(frame, frame.group == "a") == 1
+
+
+def test_huber_resists_more_outliers_than_its_quantile_leaves():
+    spoiled = np.where(np.arange(400) % 8 == 0, 1e4, Y)
+    assert StagewiseRegressor(loss="huber").fit(X, spoiled).score(X, Y) > 0.3
+
+
+@pytest.mark.parametrize(
+    ("y", "cause"),
+    [
+        (np.ma.masked_greater(Y, Y.max() - 1e-9), "masked in 1 rows"),
+        (pd.Series(pd.to_timedelta(Y, "D")), "timedelta"),
+        (Y * 1e160, "Rescale"),
+    ],
+)
+def test_targets_that_are_not_plain_numbers_are_refused(y, cause):
+    with pytest.raises(ValueError, match=cause):
+        StagewiseRegressor().fit(X, y)
+
+
+@pytest.mark.parametrize("dtype", [object, "boolean"])
+def test_boxed_booleans_stay_booleans(dtype):
+    frame, labels = pd.DataFrame(X), pd.Series(HIGH, dtype=dtype)
+    model = AdaBoostM1(n_estimators=5).fit(frame, labels)
+    assert model.predict(frame).dtype == bool
+    with pytest.raises(ValueError, match="index of y"):
+        model.margins(frame, labels[::-1])

@@ -79,3 +79,26 @@ def test_a_run_that_stops_short_warns():
         model = iv.EnsembleIV(n_iter=2).fit(**single("1z", "quadratic", 0).arguments)
     assert not model.result_.converged
     assert not model.result_.certified
+
+
+def test_a_bound_that_the_truth_satisfies_costs_little():
+    z, hidden = np.random.default_rng(0).normal(size=(2, 5000))
+    x = z + hidden
+    model = iv.EnsembleIV(bound=6, random_state=0).fit(x, np.abs(x) + hidden, instruments=z)
+    assert model.predict([-2, 2]) == pytest.approx([2, 2], abs=0.4)
+    with pytest.warns(ConvergenceWarning, match="no function of the learner's class"):
+        model.set_params(bound=0.5, n_iter=100).fit(x, np.abs(x) + hidden, instruments=z)
+    assert np.abs(model.predict(x)).max() <= 0.5
+
+
+def test_a_linear_truth_with_noise_controls_stays_near_two_stage_least_squares():
+    shifts = []
+    for seed in range(4):
+        z, hidden, *controls = np.random.default_rng(seed).normal(size=(12, 2000))
+        X, step = np.column_stack([0.3 * z + hidden, *controls]), np.eye(11)[0] / 2
+        models = (
+            kind(endogenous=[0], random_state=0).fit(X, X[:, 0] + 2 * hidden, instruments=z)
+            for kind in (iv.LinearIV, iv.EnsembleIV)
+        )
+        shifts.append(np.diff([np.mean(m.predict(X + step) - m.predict(X - step)) for m in models]))
+    assert abs(np.mean(shifts)) < 0.15  # OLS is 1.84 away, and 2SLS's standard error is 0.15

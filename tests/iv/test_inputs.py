@@ -25,6 +25,7 @@ X = pd.DataFrame(
         "urban": (rng.random(N) < 0.5) * 1.0,
         "north": (region == "north") * 1.0,
         "west": (region == "west") * 1.0,
+        "east": (region == "east") * 1.0,
     }
 )
 Z = pd.DataFrame({"cost": z})
@@ -75,7 +76,7 @@ def test_repeated_controls_and_instruments(fit):
 
 @pytest.mark.parametrize(("scale", "shift"), [(3e4, 5e4), (1e-6, 0)])
 def test_units(fit, scale, shift):
-    rescaled = X * [1e5, 1e-4, 1, 7, 1] + 3
+    rescaled = X * [1e5, 1e-4, 1, 7, 1, 1] + 3
     model = fit(rescaled, Y * scale + shift, Z * 1e-7)
     assert (model.predict(rescaled) - shift) / scale == pytest.approx(fit().predict(X), abs=1e-6)
 
@@ -187,3 +188,55 @@ def test_cells_that_no_moment_reads_may_be_missing(estimator):
 def test_bad_parameters_name_their_cause(options, error, cause):
     with pytest.raises(error, match=cause):
         iv.EnsembleIV(**options).fit(X.price, Y, instruments=Z)
+
+
+@pytest.mark.parametrize("estimator", [iv.EnsembleIV, iv.EnsembleIVL2])
+def test_the_spelling_of_a_level_does_not_matter(estimator):
+    group = np.random.default_rng(0).choice(list("bcdefghij"), N)
+    y = X.price * np.where(group == "j", 6, 1) + hidden
+    fits = []
+    for name in "aj":
+        frame = X[["price"]].assign(group=np.where(group == "j", name, group))
+        fits.append(
+            estimator(endogenous="price", random_state=0)
+            .fit(frame, y, instruments=Z)
+            .predict(frame)
+        )
+    assert fits[0] == pytest.approx(fits[1], abs=1e-6)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS[:2])
+def test_an_endogenous_text_column(estimator):
+    rng = np.random.default_rng(0)
+    offered, noise = rng.integers(0, 3, 5000), rng.normal(size=5000)
+    taken, names = np.where(noise > 1, 2, offered), np.array(["a", "b", "c"])
+    model = estimator(random_state=0)
+    model.fit(
+        pd.DataFrame({"arm": names[taken]}),
+        3 * (taken == 1) + noise,
+        instruments=pd.Series(names[offered]),
+    )
+    assert model.predict(pd.DataFrame({"arm": names})) == pytest.approx([0, 3, 0], abs=0.15)
+
+
+def test_a_control_that_is_dropped_as_nearly_collinear_is_named():
+    year = 2000.0 + np.arange(N) % 20
+    powers = X[["price"]].assign(**{f"year{k}": year**k for k in range(1, 5)})
+    with pytest.warns(UserWarning, match="'year4' of X, which is all but a linear"):
+        iv.LinearIV(endogenous="price").fit(powers, Y, instruments=Z)
+
+
+def test_a_bridge_level_outside_its_subset_is_named():
+    p = np.arange(N) < 400
+    bridge = pd.DataFrame({"a": BRIDGE, "site": np.where(p, region, "abroad")})
+    model = iv.Ensemble2IV(endogenous="price", bridge_endogenous="a", random_state=0)
+    with pytest.warns(UserWarning, match="'site' of bridge, which has a value"):
+        model.fit(X, Y, instruments=Z, bridge=bridge, bridge_instruments=z2, subsets=(p, p | ~p))
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_instrument_that_acts_through_a_control_is_not_weak():
+    price = z * age + 0.5 * hidden
+    iv.EnsembleIV(endogenous=[0], random_state=0).fit(
+        np.c_[price, age], price + hidden, instruments=z
+    )
