@@ -4,19 +4,23 @@ from typing import Any
 
 from attrs import frozen
 
+from iv.enrichment import Powers
 from iv.equation import Reader
 from oracles import Array, Function
 
 
 @frozen(eq=False)
 class Line:
-    """regressors ↦ intercept + regressors @ slopes."""
+    """regressors ↦ intercept + [regressors, powers(regressors)] @ slopes."""
 
     intercept: float
     slopes: Array
+    powers: Powers | None = None
 
     def __call__(self, regressors: Array) -> Array:
-        return self.intercept + regressors @ self.slopes
+        width = regressors.shape[1]
+        curved = 0.0 if self.powers is None else self.powers(regressors) @ self.slopes[width:]
+        return self.intercept + regressors @ self.slopes[:width] + curved
 
 
 @frozen(eq=False)

@@ -14,6 +14,7 @@ from games import Result
 from iv import dynamics
 from iv.base import IVEstimator
 from iv.curves import Curve, Line
+from iv.enrichment import enrich
 from iv.first_stage import STRONG_F, effective_rows
 from iv.linear_model import LinearModel
 from iv.moments import MomentLoss
@@ -54,8 +55,9 @@ class Ensemble(IVEstimator):
     def _fit(self, problem: Problem) -> None:
         self._check_parameters()
         equations, is_textbook = problem.equations, self.dynamics == "textbook"
-        for equation in equations:
-            equation.warn_if_weak(nonlinear=True, stacklevel=4)
+        enriched, powers = zip(*map(enrich, equations), strict=True)
+        for equation in enriched:
+            equation.warn_if_weak(stacklevel=4)
         learners = self._classes("learner", self.default_learner, len(equations))
         critics = self._classes("adversary", self.default_adversary, len(equations))
         bounds = self._bounds(len(equations))
@@ -70,7 +72,9 @@ class Ensemble(IVEstimator):
         linear = (
             None
             if baseline == "zero"
-            else LinearModel.of(problem, STRONG_F if baseline == "linear" else None)
+            else LinearModel.of(
+                evolve(problem, equations=enriched), STRONG_F if baseline == "linear" else None
+            )
         )
         loss = MomentLoss(moments, ridge, None if linear is None else linear.free_terms(moments))
 
@@ -83,7 +87,10 @@ class Ensemble(IVEstimator):
                 bound = given / scale if given else None if learner.has_units else reach
                 if isinstance(learner, Forest) and learner.criterion is None and not is_textbook:
                     learner = evolve(learner, criterion=SoftVote(reach))
-            oracles.append(learner.on(equation.regressors, equation.support, bound))
+            oracle = learner.on(equation.regressors, equation.support, bound)
+            if linear is not None and not oracle.exact:
+                oracle = linear.beyond(j, oracle, moments, equation.support)
+            oracles.append(oracle)
         pairs = zip(critics, equations, strict=True)
         critic = Product(*(self._critic(each.on(e.instruments, e.weights)) for each, e in pairs))
         result = self._play(loss, Product(*oracles), critic, (problem.spread / scale) ** 2)
@@ -91,7 +98,8 @@ class Ensemble(IVEstimator):
         lines = [Line(0.0, np.zeros(len(equation.endogenous))) for equation in equations]
         if linear is not None and loss.free is not None:
             sizes = -loss.free.solver @ MomentLoss(moments).residuals(result.x)
-            lines = linear.lines(sizes, level, scale)
+            fitted = zip(linear.lines(sizes, level, scale), powers, strict=True)
+            lines = [evolve(line, powers=own) for line, own in fitted]
         parts = zip(equations, lines, result.x.function.functions, strict=True)
         self._store([Curve(e.reader, line, scale, function) for e, line, function in parts], result)
         self.scale_ = scale

@@ -129,24 +129,9 @@ class Equation:
         strong = stage.directions[:, stage.statistics >= least_f]
         return np.hstack([identity[:, ~self.endogenous], identity[:, self.endogenous] @ strong])
 
-    def warn_if_weak(self, nonlinear: bool, stacklevel: int) -> None:
-        """Warn below an F of 10. A `nonlinear` critic may use cubics, or products with controls."""
-        statistic = self.first_stage.weakest
-        if nonlinear and statistic < STRONG_F:
-            from scipy.stats import rankdata
-
-            count = np.count_nonzero(~self.endogenous)
-            ranks = rankdata(self.instruments, axis=0) / len(self.instruments) - 0.5
-            own, treatments = ranks[:, count:], self.regressors[:, self.endogenous]
-            expansions = [np.hstack([own, own**2, own**3])]
-            if 0 < count * own.shape[1] <= 200:
-                expansions.append((own[:, :, None] * ranks[:, None, :count]).reshape(len(own), -1))
-            for expansion in expansions:
-                curved = FirstStage.of(
-                    self.instruments[:, :count], expansion, treatments, self.weights
-                )
-                statistic = max(statistic, curved.weakest)
-        if statistic < STRONG_F:
+    def warn_if_weak(self, stacklevel: int) -> None:
+        """Warn below a first-stage F of 10."""
+        if (statistic := self.first_stage.weakest) < STRONG_F:
             warnings.warn(
                 f"The instruments for {self.reader.label} are weak: the first-stage F is"
                 f" {statistic:.2f}, below {STRONG_F:g}. The data say little about the effect of the"

@@ -51,7 +51,7 @@ class LinearIV(IVEstimator):
                 f" instruments that move them separately, but has {stage.new_instruments.sum()}"
                 " beyond the controls, and they leave some combination unmoved."
             )
-        equation.warn_if_weak(nonlinear=False, stacklevel=3)
+        equation.warn_if_weak(stacklevel=3)
         model, level, scale = LinearModel.of(problem, least_f=0), problem.mean, problem.spread
         loss = MomentLoss(problem.moments(level, scale))
         result = solve_closed_form(

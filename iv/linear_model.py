@@ -6,13 +6,45 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from scipy.linalg import block_diag
 
 from iv.curves import Line
 from iv.moments import FreeTerms, Moment
 from iv.problem import Problem
-from oracles import Array, Features, Span
+from oracles import Action, Array, Features, Objective, Oracle, Span
+
+
+@frozen(eq=False)
+class Blinded(Oracle):
+    """An oracle that sees each slope without its part along `basis`, orthonormal under `weights`.
+
+    A critic always fits a little of each row's own noise, and so asks for the confounded slope. The
+    baseline pins the slope, but trees could still move it by overfitting the instrument through the
+    controls. Hiding those directions removes the request, and what is left still points downhill.
+    """
+
+    inner: Oracle
+    basis: Array
+    weights: Array
+
+    @property
+    def size(self) -> int:
+        return self.inner.size
+
+    @property
+    def exact(self) -> bool:
+        return False
+
+    def minimize(
+        self,
+        objective: Objective,
+        previous: Action | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> Action:
+        objective = self.separable(objective)
+        slope = objective.linear - self.weights * (self.basis @ (objective.linear @ self.basis))
+        return self.inner.minimize(evolve(objective, linear=slope), previous, rng)
 
 
 @frozen(eq=False)
@@ -38,20 +70,31 @@ class LinearModel:
             maps, learners, [Features().on(e.instruments, e.weights) for e in equations]
         )
 
+    def first_stages(self, moments: Sequence[Moment]) -> list[Array]:
+        """Each learner's basis projected on its instruments, times the row weights. (k, n) each."""
+        # A critic's basis is orthonormal under its moment's weights.
+        return [
+            (learner.basis.T * moment.weights) @ critic.basis @ (critic.basis.T * moment.weights)
+            for learner, critic, moment in zip(self.learners, self.critics, moments, strict=True)
+        ]
+
     def free_terms(self, moments: Sequence[Moment]) -> FreeTerms:
         """Two-stage least squares, equation by equation, as a linear map of the residuals."""
         bases = [learner.basis.T for learner in self.learners]
         effects = np.block(
             [[m.coefficients[j] * basis for m in moments] for j, basis in enumerate(bases)]
         )
-        # A critic's basis is orthonormal under its moment's weights, so this is the first stage.
-        tests = block_diag(
-            *(
-                (basis * moment.weights) @ critic.basis @ (critic.basis.T * moment.weights)
-                for basis, critic, moment in zip(bases, self.critics, moments, strict=True)
-            )
-        )
+        tests = block_diag(*self.first_stages(moments))
         return FreeTerms(effects, np.linalg.inv(tests @ effects.T) @ tests)
+
+    def beyond(self, j: int, oracle: Oracle, moments: Sequence[Moment], support: Array) -> Oracle:
+        """Function j's greedy oracle, blind to this model's regressors and to their first stage."""
+        stage = self.first_stages(moments)[j].T / np.where(support > 0, support, np.inf)[:, None]
+        both = np.hstack([self.learners[j].basis, stage])
+        # The controls appear in both halves, so the rank is far below the width.
+        spectrum, axes = np.linalg.eigh((both.T * support) @ both)
+        kept = spectrum > 1e-10 * spectrum[-1]
+        return Blinded(oracle, both @ (axes[:, kept] / np.sqrt(spectrum[kept])), support)
 
     def lines(self, coefficients: Array, level: float, scale: float) -> list[Line]:
         """level + scale·(each learner's member), from their coefficients end to end."""

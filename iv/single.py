@@ -36,10 +36,10 @@ class EnsembleIV(SingleEquation, Bounded):
         The limit on |g − baseline|, in y's units. By default 12 times the largest residual of
         the baseline.
     baseline
-        What g departs from: "linear" is two-stage least squares along the directions that the
-        instruments move strongly, and "mean" and "zero" are constants. "auto" is "linear", but
-        "zero" under the textbook dynamics or if you limit g yourself. Except with "zero", the
-        intercept is free of the bound and the ridge.
+        What g departs from, free of the bound and the ridge: "linear" is two-stage least squares
+        along the directions that the instruments move strongly, "mean" is a constant, and "zero" is
+        nothing. "auto" is "linear", but "zero" under the textbook dynamics or if you limit g
+        yourself.
     dynamics
         "adaptive" chooses round weights that converge. "textbook" plays equal weights on raw y.
     n_iter, tol

@@ -9,6 +9,7 @@ from sklearn.preprocessing import SplineTransformer
 import iv
 from benchmarks.designs import nested, single
 from benchmarks.iv_accuracy import NESTED, SINGLE, nested_errors, single_errors
+from benchmarks.iv_bias import curved_control, mean_slope, noise_controls
 from oracles import Features, Forest
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -91,14 +92,25 @@ def test_a_bound_that_the_truth_satisfies_costs_little():
     assert np.abs(model.predict(x)).max() <= 0.5
 
 
-def test_a_linear_truth_with_noise_controls_stays_near_two_stage_least_squares():
-    shifts = []
-    for seed in range(4):
-        z, hidden, *controls = np.random.default_rng(seed).normal(size=(12, 2000))
-        X, step = np.column_stack([0.3 * z + hidden, *controls]), np.eye(11)[0] / 2
-        models = (
-            kind(endogenous=[0], random_state=0).fit(X, X[:, 0] + 2 * hidden, instruments=z)
-            for kind in (iv.LinearIV, iv.EnsembleIV)
-        )
-        shifts.append(np.diff([np.mean(m.predict(X + step) - m.predict(X - step)) for m in models]))
-    assert abs(np.mean(shifts)) < 0.15  # OLS is 1.84 away, and 2SLS's standard error is 0.15
+@pytest.mark.parametrize("estimator", SINGLE)
+def test_noise_controls_do_not_pull_the_fit_off_two_stage_least_squares(estimator):
+    X, y, z = noise_controls(np.random.default_rng(0), 2000, 50)
+    linear, forest = (
+        mean_slope(kind(endogenous=[0], random_state=0).fit(X, y, instruments=z), X)
+        for kind in (iv.LinearIV, estimator)
+    )
+    assert forest == pytest.approx(linear, abs=0.1)  # OLS is 1.8 away
+
+
+@pytest.mark.parametrize("estimator", SINGLE)
+def test_a_curved_control_is_controlled_for(estimator):
+    X, y, z = curved_control(np.random.default_rng(0), 3000, 1)
+    model = estimator(endogenous=[0], random_state=0).fit(X, y, instruments=z)
+    assert mean_slope(model, X) == pytest.approx(1, abs=0.1)  # 2SLS gives 3
+
+
+def test_an_instrument_that_only_repeats_a_curved_control_is_weak():
+    noise, hidden, control = np.random.default_rng(0).normal(size=(3, 3000))
+    X = np.column_stack([control**2 + hidden, control])
+    with pytest.warns(iv.WeakInstrumentWarning):
+        iv.EnsembleIV(endogenous=[0]).fit(X, X[:, 0] + hidden, instruments=control**2 + 0.3 * noise)
