@@ -1,6 +1,6 @@
 """`solve_matrix` to a certified gap of 1e-6, against both HiGHS methods and nashpy, on one thread.
 
-Give shapes such as 300x2000 on the command line to time only those.
+Give shapes such as 300x2000, or 2000x2000:uniform for one family, to time only those.
 """
 
 import sys
@@ -16,7 +16,7 @@ from benchmarks.matrices import FAMILIES
 from benchmarks.timing import header, row, timed
 from games import solve_matrix
 
-SHAPES = ["5x5", "50x50", "200x200", "100x3000", "1000x1000"]
+SHAPES = ["5x5", "50x50", "200x200", "100x3000", "1000x1000", "2000x2000:uniform"]
 
 
 def highs(A, method, limit=np.inf):
@@ -36,9 +36,9 @@ def highs(A, method, limit=np.inf):
 def main(shapes: list[str]) -> None:
     header("Family", "Shape", "saddleplay (ms)", "Best HiGHS (ms)", "Speed-up", "nashpy (ms)")
     solve_matrix(np.eye(200) + np.eye(200, k=1))  # loads scipy, as the peers have
-    for shape in shapes:
-        for name, family in FAMILIES.items():
-            A = family(np.random.default_rng(2027), *map(int, shape.split("x")))
+    for shape, _, only in (each.partition(":") for each in shapes):
+        for name in [only] if only else FAMILIES:
+            A = FAMILIES[name](np.random.default_rng(2027), *map(int, shape.split("x")))
             with threadpool_limits(1):
                 ours, result = timed(partial(solve_matrix, A), 0.3)
                 interior, solution = timed(partial(highs, A, "highs-ipm"), 0.3)

@@ -80,9 +80,7 @@ class Gini(LinearGain):
 
     def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
         # A tied leaf still votes, as AdaBoost's step assumes. One with no weight at all does not.
-        return np.where(
-            slopes < -1e-12 * curvatures, bound or 1.0, -(bound or 1.0) * (curvatures > 0)
-        )
+        return np.sign(slopes + 1e-12 * curvatures) * -(bound or 1.0)
 
 
 @frozen

@@ -20,7 +20,8 @@ def softmin(losses: Array, temperature: float) -> Array:
         # Past this cut the exponential is zero anyway, and the division could overflow.
         temperature = temperature or _TINY
         weights = np.maximum(weights, -800 * temperature)
-    weights = np.exp(weights / temperature)
+    weights /= temperature
+    np.exp(weights, out=weights)
     weights /= np.add.reduce(weights)
     return weights
 

@@ -1,5 +1,8 @@
 """The running sums behind an average action and a regret."""
 
+from collections.abc import Sequence
+from operator import attrgetter, mul
+
 import numpy as np
 from attrs import Factory, define, field
 
@@ -15,7 +18,7 @@ from oracles import (
     SolverError,
     UnboundedError,
 )
-from oracles.actions import combine
+from oracles.actions import Annotated, combine
 from oracles.objectives import weighted_sum
 
 _PENDING_CELLS = 1 << 14
@@ -58,6 +61,10 @@ def lowest(
     return (held, known) if held < found else (found, best)
 
 
+def _stack(rows: Sequence[Array]) -> Array:
+    return np.concatenate(rows).reshape(len(rows), -1)  # half the time of np.array
+
+
 @define(eq=False)
 class Ledger:
     """Σ wₜ, Σ wₜ·xₜ, Σ wₜ·ℓₜ(xₜ) and Σ wₜ·ℓₜ for one player, in memory that does not grow.
@@ -77,10 +84,13 @@ class Ledger:
     _shares: list[float] = field(factory=list)
     _pending: list[tuple[Action, Objective, float]] = field(factory=list)
 
+    _batch: int = Factory(lambda self: 1 + _PENDING_CELLS // (self.size + 64), takes_self=True)
+
     def record(self, action: Action, objective: Objective, weight: float) -> None:
         """Add one round."""
-        self._pending.append((action, objective, weight))
-        if len(self._pending) * (self.size + 64) > _PENDING_CELLS:
+        pending = self._pending
+        pending.append((action, objective, weight))
+        if len(pending) >= self._batch:
             self._settle()
 
     def discount(self, factor: float) -> None:
@@ -124,14 +134,18 @@ class Ledger:
         actions, objectives, weights = zip(*self._pending, strict=True)
         self._pending.clear()
         self._total += sum(weights)
+        shares = np.array(weights)
         # A lone action may be huge, so it is viewed, not copied into a stack.
-        points = np.array(actions) if len(actions) > 1 else np.asarray(actions[0])[None]
+        rows = (
+            [action.values for action in actions] if isinstance(actions[0], Annotated) else actions
+        )
+        points = _stack(rows) if len(rows) > 1 else np.asarray(rows[0])[None]
         if self.size > _PENDING_CELLS:
             from scipy.linalg.blas import daxpy
 
             self._sum = daxpy(points[0], self._sum, a=weights[0])  # one pass, in place
         else:
-            self._sum += weights @ points
+            self._sum += shares @ points
         if isinstance(actions[0], Fitted):
             self._functions += [action.function for action in actions]
             self._shares += weights
@@ -141,10 +155,10 @@ class Ledger:
         if not self.tracks_regret:
             return
         if len(actions) > 1 and set(map(type, objectives)) == {Linear}:
-            slopes = np.array([line.linear for line in objectives])
-            constant = float(np.dot(weights, [line.constant for line in objectives]))
-            added: Objective = Linear(weights @ slopes, constant)
-            self._incurred += float(weights @ np.einsum("ij,ij->i", slopes, points)) + constant
+            slopes = _stack([line.linear for line in objectives])
+            constant = float(sum(map(mul, weights, map(attrgetter("constant"), objectives))))
+            added: Objective = Linear(shares @ slopes, constant)
+            self._incurred += float(shares @ np.vecdot(slopes, points)) + constant
         else:
             kept = [
                 o if o.compact else o.tangent(x) for o, x in zip(objectives, points, strict=True)

@@ -147,10 +147,11 @@ class FollowTheRegularizedLeader(Regularized):
         x = np.asarray(action)
         seen = objective.tangent(x) if self.linearizes else objective
         strength = self.strengthened(state, x, seen, weight)
-        if state.total is None:
-            total = plus(seen * weight, state.anchoring, strength)
-        else:
-            total = plus(state.total + seen * weight, state.anchoring, strength - state.strength)
+        total, added = seen * weight, strength
+        if state.total is not None:
+            total, added = state.total + total, strength - state.strength
+        if added:
+            total = total + state.anchoring * added
         return Pull(strength, state.anchor, state.anchoring, state.reach, action, total, seen)
 
 

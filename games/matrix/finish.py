@@ -41,11 +41,11 @@ class ExactFinish(Restart):
             return Anchors(
                 np.eye(1, len(x), row)[0], np.eye(1, len(y), column)[0], "a pure saddle point"
             )
-        small = self.patience == 1
-        rows = np.ones(len(x), bool) if small else _likely(x, matrix @ y)
-        columns = np.ones(len(y), bool) if small else _likely(y, -(x @ matrix))
+        whole = self.patience == 1
+        rows = np.ones(len(x), bool) if whole else _likely(x, matrix @ y)
+        columns = np.ones(len(y), bool) if whole else _likely(y, -(x @ matrix))
         # Small games cost little, so they get more digits than were asked for.
-        target = min(1e-10, tol / 2) if small else tol / 2
+        target = min(1e-10, tol / 2) if matrix.size <= _SMALL else tol / 2
         while True:
             if rows.mean() * columns.mean() > 0.6:  # a second try would cost more than this saves
                 rows[:] = columns[:] = True

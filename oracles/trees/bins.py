@@ -72,7 +72,9 @@ def _cuts(ordered: Array, max_bins: int) -> Array:
         # On a small sample, bins of a row or two would cost more to search than they could gain.
         max_bins = min(max_bins, max(len(ordered) // 6, 64))
         # A value that fills many bins' worth of rows counts as one, which frees the rest.
-        mass = np.minimum(np.diff(steps, prepend=-1), len(ordered) // max_bins).cumsum()
+        mass = np.minimum(
+            steps - np.concatenate(([-1], steps[:-1])), len(ordered) // max_bins
+        ).cumsum()
         quantiles = np.arange(1, max_bins) * (mass[-1] + 1) // max_bins
         steps = steps[np.unique(np.searchsorted(mass, quantiles))]
     below, above = ordered[steps], ordered[steps + 1]

@@ -122,7 +122,8 @@ class ForestOracle(Oracle):
 
     def action(self, growth: Growth, leaf_values: Array) -> Fitted:
         """The mean of the trees, with `leaf_values` of shape (trees, leaves)."""
-        leaf_values = leaf_values / len(leaf_values)
+        if len(leaf_values) > 1:
+            leaf_values = leaf_values / len(leaf_values)
         values = np.zeros(self.size)
         add_values(values, growth.leaves, leaf_values)
         return Fitted(values, Trees(self.bins, growth.splits, growth.gains, leaf_values))
