@@ -5,24 +5,12 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen
 
-from oracles import Action, Array, Fitted, Function, Objective, Oracle
+from oracles import Action, Array, Fitted, Function, Objective
 from oracles.adapter import EstimatorOracle, Prediction
+from oracles.base import Wrapper
 from oracles.objectives import Refitted
 from oracles.product import Blocks
 from oracles.trees.oracle import ForestOracle
-
-
-@frozen(eq=False)
-class _Wrapper(Oracle):
-    inner: Any
-
-    @property
-    def size(self) -> int:
-        return self.inner.size
-
-    @property
-    def exact(self) -> bool:
-        return False
 
 
 @frozen(eq=False)
@@ -37,7 +25,7 @@ class ClassVote(Function):
 
 
 @frozen(eq=False)
-class Multiclass(_Wrapper):
+class Multiclass(Wrapper):
     """One weak classifier over all classes. It votes +1 for its class and −1 for the others."""
 
     classes: int
@@ -79,7 +67,7 @@ class LeafTable(Function):
 
 
 @frozen(eq=False)
-class RefittedLeaves(_Wrapper):
+class RefittedLeaves(Wrapper):
     """A scikit-learn regression tree whose leaves take the true loss's values."""
 
     inner: EstimatorOracle

@@ -15,6 +15,7 @@ from iv import dynamics
 from iv.base import IVEstimator
 from iv.curves import Curve, Line
 from iv.enrichment import enrich
+from iv.equation import Equation
 from iv.first_stage import STRONG_F, effective_rows
 from iv.linear_model import LinearModel
 from iv.moments import MomentLoss
@@ -69,25 +70,19 @@ class Ensemble(IVEstimator):
         in_units = is_textbook or any(each.has_units for each in learners + critics)
         level, scale = problem.mean * (baseline != "zero"), 1.0 if in_units else problem.spread
         moments, ridge = problem.moments(level, scale), self._ridge(problem)
-        linear = (
-            None
-            if baseline == "zero"
-            else LinearModel.of(
-                evolve(problem, equations=enriched), STRONG_F if baseline == "linear" else None
-            )
-        )
+        linear = None
+        if baseline != "zero":
+            least_f = STRONG_F if baseline == "linear" else None
+            linear = LinearModel.of(evolve(problem, equations=enriched), least_f)
         loss = MomentLoss(moments, ridge, None if linear is None else linear.free_terms(moments))
 
         reach = dynamics.reach(loss, is_textbook)
         oracles = []
         for j, (learner, equation) in enumerate(zip(learners, equations, strict=True)):
-            bound = None
-            if bounds is not None:
-                given = bounds[j]
-                bound = given / scale if given else None if learner.has_units else reach
-                if isinstance(learner, Forest) and learner.criterion is None and not is_textbook:
-                    learner = evolve(learner, criterion=SoftVote(reach))
-            oracle = learner.on(equation.regressors, equation.support, bound)
+            if bounds is None:
+                oracle = learner.on(equation.regressors, equation.support)
+            else:
+                oracle = self._bounded(learner, equation, (bounds[j] or 0) / scale, reach)
             if linear is not None and not oracle.exact:
                 oracle = linear.beyond(j, oracle, moments, equation.support)
             oracles.append(oracle)
@@ -103,6 +98,19 @@ class Ensemble(IVEstimator):
         parts = zip(equations, lines, result.x.function.functions, strict=True)
         self._store([Curve(e.reader, line, scale, function) for e, line, function in parts], result)
         self.scale_ = scale
+
+    def _bounded(
+        self, learner: FunctionClass, equation: Equation, given: float, reach: float
+    ) -> Oracle:
+        """The learner's oracle within the `given` bound. Zero asks for the default, `reach`."""
+        if (
+            isinstance(learner, Forest)
+            and learner.criterion is None
+            and self.dynamics != "textbook"
+        ):
+            learner = evolve(learner, criterion=SoftVote(reach))
+        bound = given or (None if learner.has_units else reach)
+        return learner.on(equation.regressors, equation.support, bound)
 
     def _play(self, loss: MomentLoss, learner: Product, critic: Product, variance: float) -> Result:
         rng = np.random.default_rng(self.random_state)

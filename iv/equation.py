@@ -62,58 +62,21 @@ class Equation:
             )
         used = weights > 0
         excluded = regressors[:, :0] if Z is None else Schema.learn(Z, used).encode(Z, used)
-        controls = regressors[:, ~is_endogenous]
-        stage = FirstStage.of(controls, excluded, regressors[:, is_endogenous], weights)
+        controls, treatments = regressors[:, ~is_endogenous], regressors[:, is_endogenous]
+        stage = FirstStage.of(controls, excluded, treatments, weights)
         if used.sum() <= stage.new_controls.sum() + stage.new_instruments.sum() + 1:
             raise ValueError(
                 f"{used.sum()} rows are too few for {controls.shape[1] + excluded.shape[1]}"
                 f" controls and {prefix}instruments: they would reproduce any column."
             )
+        titles = np.array([X.title(origin) for origin in schema.origins])
+        _check_endogenous(stage, treatments, weights, titles[is_endogenous], prefix)
+        _warn_of_lost_controls(stage, controls, used, support > 0, titles[~is_endogenous])
 
-        def title(faulty: Array, among: Array = is_endogenous) -> str:
-            return X.title(schema.origins[among][faulty.argmax()])
-
-        if stage.explained.any():
-            raise ValueError(
-                f"The endogenous {title(stage.explained)} is among the {prefix}instruments, or is a"
-                " linear function of them, so it would instrument itself. If it is a control,"
-                f" list only the other columns in {prefix}endogenous=."
-            )
-        treatments = regressors[:, is_endogenous]
-        alone = stage.new_endogenous
-        if not alone.all():
-            alone = FirstStage.of(
-                controls[:, :0], excluded[:, :0], treatments, weights
-            ).new_endogenous
-        told_apart = stage.new_endogenous | (~alone & _keep(treatments[used], alone))
-        if not told_apart.all():
-            raise ValueError(
-                f"The endogenous {title(~told_apart)} is constant, or a linear function"
-                " of the other columns, so its effect cannot be told from theirs."
-            )
-        if is_endogenous.any() and not stage.new_instruments.any():
-            raise ValueError(
-                f"The {prefix}instruments are constant, or only repeat the controls. At least one"
-                " must vary on its own."
-            )
         kept = np.ones(len(is_endogenous), bool)
         kept[~is_endogenous] = _keep(controls[used], stage.new_controls)
         if not kept.any():
             raise ValueError(f"Every column of {X.label} is constant.")
-        unseen = (np.ptp(controls[used], axis=0) == 0) & (np.ptp(controls[support > 0], axis=0) > 0)
-        for faulty, reason in (
-            (
-                stage.nearly_redundant,
-                "is all but a linear function of the controls before it. If it is a power, centre"
-                " the variable first",
-            ),
-            (unseen, "has a value that its own equation's subset never shows"),
-        ):
-            if faulty.any():
-                warnings.warn(
-                    f"The fit ignores part of {title(faulty, ~is_endogenous)}, which {reason}.",
-                    stacklevel=4,
-                )
         exogenous = np.hstack([controls, excluded])
         instruments = exogenous[
             :, _keep(exogenous[used], np.append(stage.new_controls, stage.new_instruments))
@@ -138,6 +101,49 @@ class Equation:
                 " endogenous columns, so do not trust the fit's shape in them.",
                 WeakInstrumentWarning,
                 stacklevel=stacklevel,
+            )
+
+
+def _check_endogenous(
+    stage: FirstStage, treatments: Array, weights: Array, titles: Array, prefix: str
+) -> None:
+    if stage.explained.any():
+        raise ValueError(
+            f"The endogenous {titles[stage.explained][0]} is among the {prefix}instruments, or is a"
+            " linear function of them, so it would instrument itself. If it is a control, list only"
+            f" the other columns in {prefix}endogenous=."
+        )
+    if not stage.new_endogenous.all():
+        # The last indicator of an endogenous text column repeats the others, and does no harm.
+        nothing = treatments[:, :0]
+        alone = FirstStage.of(nothing, nothing, treatments, weights).new_endogenous
+        faulty = ~stage.new_endogenous & (alone | ~_keep(treatments[weights > 0], alone))
+        if faulty.any():
+            raise ValueError(
+                f"The endogenous {titles[faulty][0]} is constant, or a linear function of the other"
+                " columns, so its effect cannot be told from theirs."
+            )
+    if len(titles) and not stage.new_instruments.any():
+        raise ValueError(
+            f"The {prefix}instruments are constant, or only repeat the controls. At least one must"
+            " vary on its own."
+        )
+
+
+def _warn_of_lost_controls(
+    stage: FirstStage, controls: Array, used: Array, read: Array, titles: Array
+) -> None:
+    reasons = {
+        "is all but a linear function of the controls before it. If it is a power, centre the"
+        " variable first": stage.nearly_redundant,
+        "has a value that its own equation's subset never shows": (
+            (np.ptp(controls[used], axis=0) == 0) & (np.ptp(controls[read], axis=0) > 0)
+        ),
+    }
+    for reason, lost in reasons.items():
+        if lost.any():
+            warnings.warn(
+                f"The fit ignores part of {titles[lost][0]}, which {reason}.", stacklevel=5
             )
 
 

@@ -6,45 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 from scipy.linalg import block_diag
 
+from iv.blinded import Blinded
 from iv.curves import Line
 from iv.moments import FreeTerms, Moment
 from iv.problem import Problem
-from oracles import Action, Array, Features, Objective, Oracle, Span
-
-
-@frozen(eq=False)
-class Blinded(Oracle):
-    """An oracle that sees each slope without its part along `basis`, orthonormal under `weights`.
-
-    A critic always fits a little of each row's own noise, and so asks for the confounded slope. The
-    baseline pins the slope, but trees could still move it by overfitting the instrument through the
-    controls. Hiding those directions removes the request, and what is left still points downhill.
-    """
-
-    inner: Oracle
-    basis: Array
-    weights: Array
-
-    @property
-    def size(self) -> int:
-        return self.inner.size
-
-    @property
-    def exact(self) -> bool:
-        return False
-
-    def minimize(
-        self,
-        objective: Objective,
-        previous: Action | None = None,
-        rng: np.random.Generator | None = None,
-    ) -> Action:
-        objective = self.separable(objective)
-        slope = objective.linear - self.weights * (self.basis @ (objective.linear @ self.basis))
-        return self.inner.minimize(evolve(objective, linear=slope), previous, rng)
+from oracles import Array, Features, Oracle, Span
 
 
 @frozen(eq=False)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
+from attrs import frozen
 
 from oracles.actions import Action, Array
 from oracles.errors import PairingError, UnboundedError
@@ -84,6 +85,21 @@ class Oracle(ABC):
                 f" {len(objective.linear)}."
             )
         return objective
+
+
+@frozen(eq=False)
+class Wrapper(Oracle):
+    """A greedy oracle that is built on another."""
+
+    inner: Any
+
+    @property
+    def size(self) -> int:
+        return self.inner.size
+
+    @property
+    def exact(self) -> bool:
+        return False
 
 
 class FunctionClass(ABC):

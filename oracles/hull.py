@@ -5,12 +5,12 @@ from attrs import field, frozen
 from attrs.validators import deep_iterable, ge, lt, min_len
 
 from oracles.actions import Action, Fitted, Mixture
-from oracles.base import Oracle
+from oracles.base import Wrapper
 from oracles.objectives import Linear, Objective, Quadratic
 
 
 @frozen(eq=False)
-class GrowingHull(Oracle):
+class GrowingHull(Wrapper):
     """The best of the previous action f and of γ·f + (1 − γ)·fit, over the `shares` γ in [0, 1).
 
     Each fit is the inner oracle's minimiser of the objective at that mixture. Round by round
@@ -24,18 +24,9 @@ class GrowingHull(Oracle):
     True
     """
 
-    inner: Oracle
     shares: tuple[float, ...] = field(
         default=(0.1, 0.3, 0.5, 0.7, 0.9), validator=deep_iterable([ge(0), lt(1)], min_len(1))
     )
-
-    @property
-    def size(self) -> int:
-        return self.inner.size
-
-    @property
-    def exact(self) -> bool:
-        return False
 
     def minimize(
         self,
