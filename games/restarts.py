@@ -21,7 +21,6 @@ class Epoch(NamedTuple):
     gap: float
     first_gap: float
     """The gap at the last restart, or at the run's first check."""
-    tol: float | None
 
 
 class Anchors(NamedTuple):

@@ -107,7 +107,7 @@ class Run:
                 if restart.every and played < restart.every:
                     self.next_check = min(self.next_check, self.epoch_start + restart.every)
                 if not converged:
-                    epoch = Epoch(self.restarts, played, gap, self.first_gap, tol)
+                    epoch = Epoch(self.restarts, played, gap, self.first_gap)
                     self.anchors = restart.anchors(position, epoch)
                     self.first_gap = self.first_gap if self.anchors is None else gap
         return converged

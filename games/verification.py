@@ -11,7 +11,7 @@ from games.game import ZeroSumGame
 from games.result import Result
 from games.saddle_form import SaddleForm
 from oracles import Array, Objective, Oracle, Quadratic, UnboundedError
-from oracles.programs import minimize_once, solve
+from oracles.programs import minimize_once, solve, solved_value
 
 
 @frozen(eq=False)
@@ -66,11 +66,11 @@ def solve_exactly(game: ZeroSumGame) -> Solution:
     in_x = [*in_x, *form.x_constraints, above_x >= form.x_term]
     in_y = [*in_y, *form.y_constraints, above_y >= form.y_term]
     value = scale * _minimize_support(u, in_x, v, in_y, "the minimiser's worst case")
-    best_x = _found(x)
+    best_x = solved_value(x)
     if isinstance(responder, Gradients):
         return Solution(value, best_x, responder.at(best_x))
     _minimize_support(-v, in_y, u, in_x, "the maximiser's worst case")
-    return Solution(value, best_x, _found(y))
+    return Solution(value, best_x, solved_value(y))
 
 
 def verify(game: ZeroSumGame, result: Result, tol: float = 1e-6) -> Verification:
@@ -132,8 +132,3 @@ def _minimum(objective: Objective, oracle: Oracle, scale: float) -> float:
         return objective.value(minimize_once(objective * (1 / scale), oracle.describe, subject))
     except UnboundedError:
         return -np.inf
-
-
-def _found(point: Any) -> Array:
-    """A point's value. One that appears in no term or constraint has none, and zero will do."""
-    return np.zeros(point.shape) if point.value is None else np.array(point.value)

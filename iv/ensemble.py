@@ -84,7 +84,7 @@ class Ensemble(IVEstimator):
             else:
                 oracle = self._bounded(learner, equation, (bounds[j] or 0) / scale, reach)
             if linear is not None and not oracle.exact:
-                oracle = linear.beyond(j, oracle, moments, equation.support)
+                oracle = linear.beyond(j, oracle, equation.support)
             oracles.append(oracle)
         pairs = zip(critics, equations, strict=True)
         critic = Product(*(self._critic(each.on(e.instruments, e.weights)) for each, e in pairs))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ class LinearModel:
     maps: list[Array]
     learners: list[Span]
     critics: list[Span]
+    weights: list[Array]
 
     @staticmethod
     def of(problem: Problem, least_f: float | None) -> LinearModel:
@@ -35,16 +37,18 @@ class LinearModel:
         ]
         pairs = zip(equations, maps, strict=True)
         learners = [Features().on(e.regressors @ part, e.support) for e, part in pairs]
-        return LinearModel(
-            maps, learners, [Features().on(e.instruments, e.weights) for e in equations]
-        )
+        critics = [Features().on(e.instruments, e.weights) for e in equations]
+        return LinearModel(maps, learners, critics, [e.weights for e in equations])
 
-    def first_stages(self, moments: Sequence[Moment]) -> list[Array]:
+    @cached_property
+    def first_stages(self) -> list[Array]:
         """Each learner's basis projected on its instruments, times the row weights. (k, n) each."""
-        # A critic's basis is orthonormal under its moment's weights.
+        # A critic's basis is orthonormal under its equation's weights.
         return [
-            (learner.basis.T * moment.weights) @ critic.basis @ (critic.basis.T * moment.weights)
-            for learner, critic, moment in zip(self.learners, self.critics, moments, strict=True)
+            (learner.basis.T * weights) @ critic.basis @ (critic.basis.T * weights)
+            for learner, critic, weights in zip(
+                self.learners, self.critics, self.weights, strict=True
+            )
         ]
 
     def free_terms(self, moments: Sequence[Moment]) -> FreeTerms:
@@ -53,12 +57,12 @@ class LinearModel:
         effects = np.block(
             [[m.coefficients[j] * basis for m in moments] for j, basis in enumerate(bases)]
         )
-        tests = block_diag(*self.first_stages(moments))
+        tests = block_diag(*self.first_stages)
         return FreeTerms(effects, np.linalg.inv(tests @ effects.T) @ tests)
 
-    def beyond(self, j: int, oracle: Oracle, moments: Sequence[Moment], support: Array) -> Oracle:
+    def beyond(self, j: int, oracle: Oracle, support: Array) -> Oracle:
         """Function j's greedy oracle, blind to this model's regressors and to their first stage."""
-        stage = self.first_stages(moments)[j].T / np.where(support > 0, support, np.inf)[:, None]
+        stage = self.first_stages[j].T / np.where(support > 0, support, np.inf)[:, None]
         both = np.hstack([self.learners[j].basis, stage])
         # The controls appear in both halves, so the rank is far below the width.
         spectrum, axes = np.linalg.eigh((both.T * support) @ both)

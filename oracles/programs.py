@@ -36,6 +36,11 @@ def solve(problem: Any, subject: str) -> None:
     raise error(f"Minimising {subject} ended with the status '{status}'.")
 
 
+def solved_value(point: Any) -> Array:
+    """A point's value. One that appears in no term or constraint has none, and zero will do."""
+    return np.zeros(point.shape) if point.value is None else np.array(point.value, dtype=float)
+
+
 def minimize_once(objective: Objective, describe: Description, subject: str) -> Array:
     """Minimise any objective that has an `expression`, in a problem of its own."""
     import cvxpy as cp
@@ -45,7 +50,7 @@ def minimize_once(objective: Objective, describe: Description, subject: str) -> 
 
     def attempt(factor: float) -> Array:
         solve(cp.Problem(cp.Minimize(factor * formula), constraints), subject)
-        return np.zeros(x.shape) if x.value is None else np.array(x.value, dtype=float)
+        return solved_value(x)
 
     # The solver's tolerances are absolute, and an objective's scale shows only once it is solved.
     best = attempt(1.0)
@@ -75,7 +80,7 @@ class Programs(threading.local):
             return minimize_once(objective, describe, subject)
         problem, x = self._load(objective, describe)
         solve(problem, subject)
-        return np.array(x.value, dtype=float)
+        return solved_value(x)
 
     def _load(
         self, objective: Linear | Quadratic | DenseQuadratic, describe: Description

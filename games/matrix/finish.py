@@ -11,7 +11,7 @@ from games.position import Position
 from games.restarts import Anchors, Epoch, Restart
 from oracles import Array, SolverError
 
-_SMALL = 25_000  # up to this many entries, finding the supports costs more than it saves
+SMALL = 25_000  # up to this many entries, finding the supports costs more than it saves
 
 
 @frozen(eq=False)
@@ -45,7 +45,7 @@ class ExactFinish(Restart):
         rows = np.ones(len(x), bool) if whole else _likely(x, matrix @ y)
         columns = np.ones(len(y), bool) if whole else _likely(y, -(x @ matrix))
         # Small games cost little, so they get more digits than were asked for.
-        target = min(1e-10, tol / 2) if matrix.size <= _SMALL else tol / 2
+        target = min(1e-10, tol / 2) if matrix.size <= SMALL else tol / 2
         while True:
             if rows.mean() * columns.mean() > 0.6:  # a second try would cost more than this saves
                 rows[:] = columns[:] = True
@@ -66,7 +66,7 @@ class ExactFinish(Restart):
 def plan_finish(matrix: Any, spread: float, tol: float) -> ExactFinish:
     """Give the dynamics a fraction of the time that the exact solve is likely to take."""
     if isinstance(matrix, np.ndarray):
-        rounds = 1 if matrix.size <= _SMALL else max(min(matrix.shape) // 6, 30)
+        rounds = 1 if matrix.size <= SMALL else max(min(matrix.shape) // 6, 30)
         # Pure strategies bracket the value. Entries far outside that bracket, such as penalties on
         # forbidden moves, would make a tolerance on the full range meaningless.
         bracket = float(matrix.max(axis=1).min() - matrix.min(axis=0).max())

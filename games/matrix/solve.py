@@ -8,7 +8,7 @@ from attrs import evolve
 
 from games.bilinear import BilinearLoss, as_coupling
 from games.game import ZeroSumGame
-from games.matrix.finish import plan_finish
+from games.matrix.finish import SMALL, plan_finish
 from games.result import Result
 from games.weights import Polynomial
 from oracles import Simplex
@@ -64,7 +64,7 @@ def solve_matrix(
 def _best_storage(matrix: Any) -> Any:
     dense = isinstance(matrix, np.ndarray)
     cells = matrix.shape[0] * matrix.shape[1]
-    if cells <= 25_000 or (np.count_nonzero(matrix != 0) if dense else matrix.nnz) > cells / 25:
+    if cells <= SMALL or (np.count_nonzero(matrix != 0) if dense else matrix.nnz) > cells / 25:
         return matrix if dense else matrix.toarray()
     from scipy.sparse import csr_array
 
