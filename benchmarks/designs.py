@@ -34,14 +34,18 @@ class Design:
     arguments: dict[str, Array]
     test: Array
     truth: Array
+    endogenous: list[int] | None = None
 
     @staticmethod
-    def standardised(test: Array, truth: Array, y: Array, **others: Array) -> "Design":
+    def standardised(
+        test: Array, truth: Array, y: Array, endogenous: list[int] | None = None, **others: Array
+    ) -> "Design":
         mean, spread = y.mean(), y.std()
-        return Design({"y": (y - mean) / spread, **others}, test, (truth - mean) / spread)
+        return Design({"y": (y - mean) / spread, **others}, test, (truth - mean) / spread, endogenous)
 
     def error(self, model: Any) -> float:
         """Fit the model, and return its mean squared distance from the truth."""
+        model.set_params(endogenous=self.endogenous)
         return float(np.mean((model.fit(**self.arguments).predict(self.test) - self.truth) ** 2))
 
 
