@@ -41,7 +41,9 @@ class Design:
         test: Array, truth: Array, y: Array, endogenous: list[int] | None = None, **others: Array
     ) -> "Design":
         mean, spread = y.mean(), y.std()
-        return Design({"y": (y - mean) / spread, **others}, test, (truth - mean) / spread, endogenous)
+        return Design(
+            {"y": (y - mean) / spread, **others}, test, (truth - mean) / spread, endogenous
+        )
 
     def error(self, model: Any) -> float:
         """Fit the model, and return its mean squared distance from the truth."""

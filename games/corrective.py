@@ -9,6 +9,7 @@ from attrs import frozen
 from games.position import Position
 from games.weights import WeightRule
 from oracles import Array
+from oracles.sets import nearest_in_hull
 from players import Move
 
 
@@ -57,18 +58,11 @@ def _minimize_on_hull(position: Position, atoms: Array, weights: Array) -> Array
 
 
 def _simplex_quadratic(hessian: Array, linear: Array, near: Array) -> Array:
-    """Minimise ½aᵀ·hessian·a + ⟨linear, a⟩ on the simplex, with a faint pull toward `near`.
-
-    An active-set method gives exact zeros, and the last digits that an interior point lacks.
-    """
-    from scipy.optimize import nnls
-
+    """Minimise ½aᵀ·hessian·a + ⟨linear, a⟩ on the simplex, with a faint pull toward `near`."""
     spectrum, axes = np.linalg.eigh(hessian)
     scale = max(spectrum[-1], np.abs(linear).max()) or 1.0
     pull = 1e-8
     roots = np.sqrt(np.maximum(spectrum / scale, 0) + pull)
     # With the square completed, this is the point of least norm in the hull of some columns.
     columns = (axes * roots).T + ((linear / scale - pull * near) @ axes / roots)[:, None]
-    lifted = np.vstack([columns / np.abs(columns).max(), np.ones(len(near))])
-    weights = nnls(lifted, np.eye(len(lifted))[-1], maxiter=100 * len(near))[0]
-    return weights / weights.sum()
+    return nearest_in_hull(columns)

@@ -1,12 +1,23 @@
 """Fitted functions in the user's own units."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from attrs import frozen
 
 from iv.enrichment import Powers
 from iv.equation import Reader
 from oracles import Array, Function
+from oracles.sieves.maps import chunks
+
+
+class Choice(NamedTuple):
+    """A term that the data chose for a function, and its effective degrees of freedom."""
+
+    function: str
+    kind: str
+    columns: tuple[str, ...]
+    degrees_of_freedom: float
 
 
 @frozen(eq=False)
@@ -14,24 +25,32 @@ class Line:
     """regressors ↦ intercept + [regressors, powers(regressors)] @ slopes."""
 
     intercept: float
-    slopes: Array
+    slopes: Array | None = None
     powers: Powers | None = None
 
     def __call__(self, regressors: Array) -> Array:
+        if self.slopes is None:
+            return np.full(len(regressors), self.intercept)
         width = regressors.shape[1]
-        curved = 0.0 if self.powers is None else self.powers(regressors) @ self.slopes[width:]
-        return self.intercept + regressors @ self.slopes[:width] + curved
+        values = regressors @ self.slopes[:width] + self.intercept
+        if self.powers is not None and len(self.slopes) > width:
+            for rows in chunks(len(values)):
+                values[rows] += self.powers(regressors[rows]) @ self.slopes[width:]
+        return values
 
 
 @frozen(eq=False)
-class Curve:
-    """X ↦ line(X) + scale·departure(X), for X as the user holds it."""
+class Curve(Function):
+    """line + scale·departure. `predict` takes encoded rows, and a call takes the user's."""
 
+    name: str
     reader: Reader
     line: Line
     scale: float
     departure: Function
 
+    def predict(self, X: Array) -> Array:
+        return self.line(X) + self.scale * self.departure.predict(X)
+
     def __call__(self, X: Any) -> Array:
-        regressors = self.reader(X)
-        return self.line(regressors) + self.scale * self.departure.predict(regressors)
+        return self.predict(self.reader(X))

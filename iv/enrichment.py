@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
+
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
 from iv.equation import Equation
 from iv.first_stage import STRONG_F, FirstStage, effective_rows
@@ -11,6 +13,7 @@ from oracles import Array, Features
 
 _PRECISE_F = 100.0  # above this, a better first stage would barely move the baseline
 _MOST_PRODUCTS = 200
+_MOST_ROWS = 200_000  # enough to find any power that trees would not remove by themselves
 
 
 @frozen(eq=False)
@@ -34,47 +37,89 @@ class Powers:
         return Powers(*(each[terms] for each in fields))
 
 
-def enrich(equation: Equation) -> tuple[Equation, Powers]:
-    """The equation with `Powers` of its controls appended, and with its strongest first stage.
+class WeakInstrumentWarning(UserWarning):
+    """The instruments barely move an endogenous regressor, so the fit says little about it."""
+
+
+@frozen(eq=False)
+class Enriched:
+    """An equation with more columns: `curved`, the `powers` of its controls, on both sides, and
+    `extra` instruments. The first stage takes in both."""
+
+    equation: Equation
+    powers: Powers | None
+    curved: Array
+    extra: Array
+    first_stage: FirstStage
+
+    def linear_part(self, least_f: float) -> Array:
+        """Maps the regressors to the controls and the directions whose F is at least `least_f`."""
+        endogenous = np.pad(self.equation.endogenous, (0, self.curved.shape[1]))
+        stage, identity = self.first_stage, np.eye(len(endogenous))
+        strong = stage.directions[:, stage.statistics >= least_f]
+        return np.hstack([identity[:, ~endogenous], identity[:, endogenous] @ strong])
+
+    def warn_if_weak(self, stacklevel: int) -> None:
+        """Warn below a first-stage F of 10."""
+        if (statistic := self.first_stage.weakest) < STRONG_F:
+            warnings.warn(
+                f"The instruments for {self.equation.reader.label} are weak: the first-stage F is"
+                f" {statistic:.2f}, below {STRONG_F:g}. The data say little about the effect of the"
+                " endogenous columns, so do not trust the fit's shape in them.",
+                WeakInstrumentWarning,
+                stacklevel=stacklevel,
+            )
+
+
+def enrich(equation: Equation, curves: bool = True) -> Enriched:
+    """Add the powers of controls that matter, and find the strongest first stage, if `curves`.
 
     An instrument that depends on a control's square is valid only once that square is controlled
     for, which trees do too roughly. And a first stage may be mostly curved, or act through a
     control.
     """
-    powers, weights = _confounding_powers(equation), equation.weights
-    extra, count = powers(equation.regressors), np.count_nonzero(~equation.endogenous)
-    controls, excluded = np.hsplit(equation.instruments, [count])
-    treatments, stage = equation.regressors[:, equation.endogenous], equation.first_stage
-    known, best = np.hstack([controls, extra]), excluded
-    if extra.size:
-        stage = FirstStage.of(known, excluded, treatments, weights)
+    stage, weights, nothing = equation.first_stage, equation.weights, equation.regressors[:, :0]
+    assert stage is not None
+    if not curves:
+        return Enriched(equation, None, nothing, nothing, stage)
+    powers = _confounding_powers(equation)
+    curved, best = powers(equation.regressors), nothing
+
+    def first_stage(extra: Array) -> FirstStage:
+        matrices = [equation.instruments, curved, extra, equation.regressors]
+        outside = np.concatenate(
+            [equation.excluded, np.zeros(curved.shape[1]), np.ones(extra.shape[1])]
+        )
+        treatments = len(outside) + np.flatnonzero(equation.endogenous)
+        return FirstStage.of(
+            matrices, np.flatnonzero(outside == 0), np.flatnonzero(outside), treatments, weights
+        )
+
+    if curved.size:
+        stage = first_stage(nothing)
     if stage.weakest < _PRECISE_F:
         ranks = _ranks(equation.instruments, weights)
-        own = ranks[:, count:]
-        graded = own[:, _has_many_values(excluded[weights > 0])]
-        expansions = [np.hstack([graded**2, graded**3])]
-        if count * own.shape[1] <= _MOST_PRODUCTS:
-            expansions.append((own[:, :, None] * ranks[:, None, :count]).reshape(len(own), -1))
+        own, controls = ranks[:, equation.excluded], ranks[:, ~equation.excluded]
+        graded = own[:, _has_many_values(own[weights > 0])]
+        expansions = [np.hstack([graded**2, graded**2 * graded])]
+        if controls.shape[1] * own.shape[1] <= _MOST_PRODUCTS:
+            expansions.append((own[:, :, None] * controls[:, None]).reshape(len(own), -1))
         for expansion in filter(np.size, expansions):
-            wider = np.hstack([excluded, expansion])
-            curved = FirstStage.of(known, wider, treatments, weights)
-            if curved.weakest > max(stage.weakest, STRONG_F):
-                stage, best = curved, wider
-    enriched = evolve(
-        equation,
-        regressors=np.hstack([equation.regressors, extra]),
-        instruments=np.hstack([known, best]),
-        endogenous=np.append(equation.endogenous, np.zeros(extra.shape[1], bool)),
-        first_stage=stage,
-    )
-    return enriched, powers
+            wider = first_stage(expansion)
+            if wider.weakest > max(stage.weakest, STRONG_F):
+                stage, best = wider, expansion
+    return Enriched(equation, powers, curved, best, stage)
 
 
 def _confounding_powers(equation: Equation) -> Powers:
     """The squares and cubes of controls that predict an instrument or an endogenous column."""
-    regressors, weights = equation.regressors, equation.weights
+    rows = np.flatnonzero(equation.weights)
+    if len(rows) > _MOST_ROWS:
+        rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
+    regressors, weights = equation.regressors[rows], equation.weights[rows]
+    weights = weights / weights.sum()
     controls = np.flatnonzero(~equation.endogenous)
-    columns = controls[_has_many_values(regressors[:, controls][weights > 0])].repeat(2)
+    columns = controls[_has_many_values(regressors[:, controls])].repeat(2)
     values = regressors[:, columns]
     mean = weights @ values
     spread = np.sqrt(weights @ (values - mean) ** 2)
@@ -83,9 +128,8 @@ def _confounding_powers(equation: Equation) -> Powers:
     if not len(columns):
         return powers
     basis = Features().on(regressors[:, controls], weights).basis
-    targets = np.hstack(
-        [equation.instruments[:, len(controls) :], regressors[:, equation.endogenous]]
-    )
+    excluded = equation.instruments[rows][:, equation.excluded]
+    targets = np.hstack([excluded, regressors[:, equation.endogenous]])
     terms, targets = (m - basis @ ((basis.T * weights) @ m) for m in (powers(regressors), targets))
     weighted = terms.T * weights
     # Robust t², so that one far-out row cannot pass, against a bar that noise almost never clears.

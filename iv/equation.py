@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from functools import reduce
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
+from sklearn.preprocessing import scale
 
-from iv.first_stage import STRONG_F, FirstStage
+from iv.first_stage import FirstStage
 from oracles import Array
+from oracles.sieves.base import require_few
 from oracles.tables import Schema, Table
-
-
-class WeakInstrumentWarning(UserWarning):
-    """The instruments barely move an endogenous regressor, so the fit says little about it."""
 
 
 @frozen(eq=False)
@@ -27,16 +27,38 @@ class Reader:
     schema: Schema
     kept: Array
 
+    @staticmethod
+    def learn(tables: Sequence[Table], used: Sequence[Array] | Array) -> Reader:
+        """A reader of every column, with the levels on each table's `used` rows."""
+        schema = reduce(Schema.merged, map(Schema.learn, tables, used))
+        return Reader(tables[0].label, schema, np.ones(len(schema.origins), bool))
+
     def __call__(self, X: Any) -> Array:
-        return self.schema.encode(Table.read(X, self.label))[:, self.kept]
+        return self.encode(Table.read(X, self.label))
+
+    def encode(self, table: Table, used: Array | None = None) -> Array:
+        """The matrix of a table, which must be complete on the `used` rows."""
+        return _columns(self.schema.encode(table, used), self.kept)
+
+    @property
+    def keys(self) -> list[tuple[int, Hashable]]:
+        """For each column of the matrix, the position and the name of the table's column."""
+        names = self.schema.names or [None] * len(self.schema.levels)
+        return [(origin, names[origin]) for origin in self.schema.origins[self.kept].tolist()]
+
+    @property
+    def names(self) -> list[str]:
+        """A name for each column of the matrix."""
+        return list(compress(self.schema.matrix_names, self.kept))
 
 
 @frozen(eq=False)
 class Equation:
     """E[left − g(regressors) | instruments] = 0, on n rows.
 
-    `instruments` holds the controls too. `weights` is the moment's, and `support` covers every row
-    on which g is read; both sum to one. Redundant controls and instruments are gone.
+    `instruments` begins with the controls. `weights` is the moment's, and `support` covers every
+    row on which g is read; both sum to one. Redundant controls and instruments are gone. There is
+    no `first_stage` if the columns are too many for one.
     """
 
     regressors: Array
@@ -44,80 +66,110 @@ class Equation:
     endogenous: Array
     weights: Array
     support: Array
-    first_stage: FirstStage
+    first_stage: FirstStage | None
     reader: Reader
 
     @staticmethod
     def build(
-        X: Table, Z: Table | None, endogenous: Any, weights: Array, support: Array, prefix: str = ""
+        X: Table,
+        Z: Table | None,
+        endogenous: Any,
+        weights: Array,
+        support: Array,
+        prefix: str,
+        screened: bool,
     ) -> Equation:
-        """`prefix` is what this equation's parameter names begin with, for the messages."""
-        schema = Schema.learn(X, support > 0)
-        regressors = schema.encode(X, support > 0)
-        is_endogenous = _select(X, endogenous, f"{prefix}endogenous")[schema.origins]
+        """`prefix` is what this equation's parameter names begin with, for the messages.
+        `screened` says that the critic copes with more columns than rows."""
+        used, read = weights > 0, support > 0
+        reader = Reader.learn([X], [read])
+        regressors = reader.encode(X, read)
+        is_endogenous = select_columns(X, endogenous, f"{prefix}endogenous")[reader.schema.origins]
         if Z is None and is_endogenous.any():
             raise ValueError(
                 f"{X.label} has endogenous columns, so fit needs {prefix}instruments=. If every"
                 f" column is exogenous, say so with {prefix}endogenous=[]."
             )
-        used = weights > 0
-        excluded = regressors[:, :0] if Z is None else Schema.learn(Z, used).encode(Z, used)
-        controls, treatments = regressors[:, ~is_endogenous], regressors[:, is_endogenous]
-        stage = FirstStage.of(controls, excluded, treatments, weights)
+        excluded = regressors[:, :0] if Z is None else Reader.learn([Z], [used]).encode(Z, used)
+        controls, treatments = np.flatnonzero(~is_endogenous), np.flatnonzero(is_endogenous)
+        titles = np.array([X.title(origin) for origin in reader.schema.origins])
+        count = len(controls) + excluded.shape[1]
+        if screened and 4 * max(count, len(treatments)) > used.sum():
+            _check_copies(
+                regressors[used][:, treatments], excluded[used], titles[treatments], prefix
+            )
+            instruments = np.hstack([regressors[:, controls], excluded])
+            return Equation(regressors, instruments, is_endogenous, weights, support, None, reader)
+        require_few(count + len(treatments), f"{X.label} and its {prefix}instruments")
+        others = len(is_endogenous) + np.arange(excluded.shape[1])
+        stage = FirstStage.of([regressors, excluded], controls, others, treatments, weights)
         if used.sum() <= stage.new_controls.sum() + stage.new_instruments.sum() + 1:
             raise ValueError(
-                f"{used.sum()} rows are too few for {controls.shape[1] + excluded.shape[1]}"
-                f" controls and {prefix}instruments: they would reproduce any column."
+                f"{used.sum()} rows are too few for {count} controls and {prefix}instruments: they"
+                " would reproduce any column. If few of them matter, use the class Sparse."
             )
-        titles = np.array([X.title(origin) for origin in schema.origins])
-        _check_endogenous(stage, treatments, weights, titles[is_endogenous], prefix)
-        _warn_of_lost_controls(stage, controls, used, support > 0, titles[~is_endogenous])
+        _check_endogenous(stage, regressors, treatments, weights, titles[treatments], prefix)
+        _warn_of_lost_controls(stage, regressors, controls, used, read, titles[controls])
 
         kept = np.ones(len(is_endogenous), bool)
-        kept[~is_endogenous] = _keep(controls[used], stage.new_controls)
+        kept[controls] = _keep(regressors, controls, used, stage.new_controls)
         if not kept.any():
             raise ValueError(f"Every column of {X.label} is constant.")
-        exogenous = np.hstack([controls, excluded])
-        instruments = exogenous[
-            :, _keep(exogenous[used], np.append(stage.new_controls, stage.new_instruments))
-        ]
-        reader = Reader(X.label, schema, kept)
+        exogenous = np.hstack([regressors[:, controls], excluded]) if len(controls) else excluded
+        new = np.append(stage.new_controls, stage.new_instruments)
+        instruments = _columns(exogenous, _keep(exogenous, np.arange(count), used, new))
+        reader = evolve(reader, kept=kept)
         return Equation(
-            regressors[:, kept], instruments, is_endogenous[kept], weights, support, stage, reader
+            _columns(regressors, kept),
+            instruments,
+            is_endogenous[kept],
+            weights,
+            support,
+            stage,
+            reader,
         )
 
-    def linear_part(self, least_f: float) -> Array:
-        """Maps the regressors to the controls and the directions whose F is at least `least_f`."""
-        stage, identity = self.first_stage, np.eye(len(self.endogenous))
-        strong = stage.directions[:, stage.statistics >= least_f]
-        return np.hstack([identity[:, ~self.endogenous], identity[:, self.endogenous] @ strong])
+    @property
+    def excluded(self) -> Array:
+        """The mask of the instruments that are not controls."""
+        return np.arange(self.instruments.shape[1]) >= np.count_nonzero(~self.endogenous)
 
-    def warn_if_weak(self, stacklevel: int) -> None:
-        """Warn below a first-stage F of 10."""
-        if (statistic := self.first_stage.weakest) < STRONG_F:
-            warnings.warn(
-                f"The instruments for {self.reader.label} are weak: the first-stage F is"
-                f" {statistic:.2f}, below {STRONG_F:g}. The data say little about the effect of the"
-                " endogenous columns, so do not trust the fit's shape in them.",
-                WeakInstrumentWarning,
-                stacklevel=stacklevel,
-            )
+
+def _columns(matrix: Array, mask: Array) -> Array:
+    return matrix if mask.all() else matrix[:, mask]
+
+
+def _instruments_itself(title: str, prefix: str) -> ValueError:
+    return ValueError(
+        f"The endogenous {title} is among the {prefix}instruments, or is a linear function of them,"
+        " so it would instrument itself. If it is a control, list only the other columns in"
+        f" {prefix}endogenous=."
+    )
+
+
+def _check_copies(treatments: Array, instruments: Array, titles: Array, prefix: str) -> None:
+    left, right = (scale(each) for each in (treatments, instruments))
+    if (copied := np.abs(left.T @ right).max(axis=1, initial=0) > len(left) * (1 - 1e-9)).any():
+        raise _instruments_itself(titles[copied][0], prefix)
 
 
 def _check_endogenous(
-    stage: FirstStage, treatments: Array, weights: Array, titles: Array, prefix: str
+    stage: FirstStage,
+    regressors: Array,
+    treatments: Array,
+    weights: Array,
+    titles: Array,
+    prefix: str,
 ) -> None:
     if stage.explained.any():
-        raise ValueError(
-            f"The endogenous {titles[stage.explained][0]} is among the {prefix}instruments, or is a"
-            " linear function of them, so it would instrument itself. If it is a control, list only"
-            f" the other columns in {prefix}endogenous=."
-        )
+        raise _instruments_itself(titles[stage.explained][0], prefix)
     if not stage.new_endogenous.all():
         # The last indicator of an endogenous text column repeats the others, and does no harm.
-        nothing = treatments[:, :0]
-        alone = FirstStage.of(nothing, nothing, treatments, weights).new_endogenous
-        faulty = ~stage.new_endogenous & (alone | ~_keep(treatments[weights > 0], alone))
+        nothing = treatments[:0]
+        alone = FirstStage.of([regressors], nothing, nothing, treatments, weights).new_endogenous
+        faulty = ~stage.new_endogenous & (
+            alone | ~_keep(regressors, treatments, weights > 0, alone)
+        )
         if faulty.any():
             raise ValueError(
                 f"The endogenous {titles[faulty][0]} is constant, or a linear function of the other"
@@ -131,38 +183,46 @@ def _check_endogenous(
 
 
 def _warn_of_lost_controls(
-    stage: FirstStage, controls: Array, used: Array, read: Array, titles: Array
+    stage: FirstStage, regressors: Array, controls: Array, used: Array, read: Array, titles: Array
 ) -> None:
+    if stage.new_controls.all():
+        return
+    values = regressors[:, controls]
     reasons = {
         "is all but a linear function of the controls before it. If it is a power, centre the"
         " variable first": stage.nearly_redundant,
         "has a value that its own equation's subset never shows": (
-            (np.ptp(controls[used], axis=0) == 0) & (np.ptp(controls[read], axis=0) > 0)
+            (np.ptp(values[used], axis=0) == 0) & (np.ptp(values[read], axis=0) > 0)
         ),
     }
     for reason, lost in reasons.items():
         if lost.any():
             warnings.warn(
-                f"The fit ignores part of {titles[lost][0]}, which {reason}.", stacklevel=5
+                f"The fit ignores part of {titles[lost][0]}, which {reason}.", stacklevel=8
             )
 
 
-def _keep(columns: Array, new: Array) -> Array:
-    """The `new` columns, and the indicators that complete a set.
+def _keep(matrix: Array, positions: Array, used: Array, new: Array) -> Array:
+    """Of the columns at `positions`, the `new` ones, and the indicators that complete a set.
 
     A linear model does not need those, but a tree would need a split on each of the others.
     """
-    kept = new.copy()
+    if new.all():
+        return new
+    kept, columns = new.copy(), matrix[np.ix_(used, positions)]
     for position in np.flatnonzero(~new):
         column = columns[:, position]
         if len(np.unique(column)) == 2:
             centred = columns[:, kept] - columns[:, kept].mean(axis=0)
             cosines = (column - column.mean()) @ centred / np.linalg.norm(centred, axis=0)
-            kept[position] = np.abs(cosines).max() < (1 - 1e-9) * column.std() * len(column) ** 0.5
+            kept[position] = (
+                np.abs(cosines).max(initial=0) < (1 - 1e-9) * column.std() * len(column) ** 0.5
+            )
     return kept
 
 
-def _select(table: Table, wanted: Any, parameter: str) -> Array:
+def select_columns(table: Table, wanted: Any, parameter: str) -> Array:
+    """The mask of the columns that a parameter lists by name or position. None lists all."""
     count = len(table.columns)
     if wanted is None:
         return np.ones(count, bool)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from attrs import frozen
 
+from iv.affine import Design, triangle
 from oracles import Array
 
 STRONG_F = 10.0  # Staiger and Stock's rule of thumb
@@ -39,18 +42,21 @@ class FirstStage:
     Sanderson and Windmeijer's degrees of freedom."""
 
     @staticmethod
-    def of(controls: Array, instruments: Array, endogenous: Array, weights: Array) -> FirstStage:
-        """Analyse three matrices with the same rows, under row weights that sum to one."""
-        columns = np.hstack([controls, instruments, endogenous])
-        # Subtracting a row first leaves a constant column exactly zero.
-        columns = columns - columns[weights.argmax()]
-        columns -= weights @ columns
-        columns *= np.sqrt(weights)[:, None]
+    def of(
+        matrices: Sequence[Array],
+        controls: Array,
+        instruments: Array,
+        endogenous: Array,
+        weights: Array,
+    ) -> FirstStage:
+        """Three groups of the columns of some matrices, which are numbered end to end. The row
+        weights sum to one."""
         # R has the columns' inner products, and only as many rows as there are columns.
-        small = np.asarray(np.linalg.qr(columns, "r"))
+        order = 1 + np.concatenate([controls, instruments, endogenous]).astype(int)
+        small = triangle([Design.of(matrices, weights)], weights)[1:, order]
         lengths = np.linalg.norm(small, axis=0)
         lengths[lengths == 0] = 1.0
-        ends = np.cumsum([controls.shape[1], instruments.shape[1]])
+        ends = np.cumsum([len(controls), len(instruments)])
         small_controls, small_instruments, small_endogenous = np.hsplit(small / lengths, ends)
 
         known, left_controls = _extend(small[:, :0], small_controls)
@@ -64,9 +70,9 @@ class FirstStage:
         _, singular, rotation = np.linalg.svd(excluded.T @ own)
         correlations = np.zeros(own.shape[1])
         correlations[: len(singular)] = singular
-        directions = np.zeros((endogenous.shape[1], own.shape[1]))
-        triangle = own.T @ small_endogenous[:, new_endogenous]
-        directions[new_endogenous] = np.linalg.solve(triangle, rotation.T)
+        directions = np.zeros((len(endogenous), own.shape[1]))
+        loadings = own.T @ small_endogenous[:, new_endogenous]
+        directions[new_endogenous] = np.linalg.solve(loadings, rotation.T)
         spare = max(effective_rows(weights) - exogenous.shape[1] - 1, 0)
         tested = np.maximum(excluded.shape[1] - np.arange(own.shape[1]), 1)
         statistics = spare / tested * correlations**2 / np.maximum(1 - correlations**2, 1e-15)

@@ -1,20 +1,15 @@
 """Two-stage least squares, as a game between two linear spans."""
 
-from typing import Any, Self
+from typing import ClassVar
 
 import numpy as np
 
-from iv.base import IVEstimator
-from iv.curves import Curve
-from iv.dynamics import EXACT_TOL, solve_closed_form
-from iv.linear_model import LinearModel
-from iv.moments import MomentLoss
-from iv.problem import Problem
-from oracles import Product
-from oracles.actions import Mixture
+from iv.single import SingleEquation
+from iv.solution import Solution
+from oracles import Features, FunctionClass
 
 
-class LinearIV(IVEstimator):
+class LinearIV(SingleEquation):
     """min_g max_f Eₙ[2(y − g(X))·f(Z) − f(Z)²] over affine g and f: two-stage least squares.
 
     Parameters
@@ -40,26 +35,15 @@ class LinearIV(IVEstimator):
     array([2.])
     """
 
-    def fit(self, X: Any, y: Any, *, instruments: Any = None, sample_weight: Any = None) -> Self:
-        """Fit on X (n, columns), y (n,), `instruments` (n, any) and `sample_weight` (n,)."""
-        problem = Problem.single(X, y, instruments, sample_weight, self.endogenous)
-        (equation,) = problem.equations
-        stage, reader = equation.first_stage, equation.reader
-        if not stage.identified:
-            raise ValueError(
-                f"A linear model of {len(stage.correlations)} endogenous columns needs as many"
-                f" instruments that move them separately, but has {stage.new_instruments.sum()}"
-                " beyond the controls, and they leave some combination unmoved."
-            )
-        equation.warn_if_weak(stacklevel=3)
-        model, level, scale = LinearModel.of(problem, least_f=0), problem.mean, problem.spread
-        loss = MomentLoss(problem.moments(level, scale))
-        result = solve_closed_form(
-            loss, Product(*model.learners), Product(*model.critics), EXACT_TOL
-        )
-        (line,) = model.lines(result.x.function.functions[0].coefficients, level, scale)
+    default_learner: ClassVar[FunctionClass] = Features()
+    default_adversary: ClassVar[FunctionClass] = Features()
+
+    def _store(self, solution: Solution) -> None:
+        super()._store(solution)
+        (curve,) = solution.curves
+        reader = curve.reader
+        (affine,) = curve.departure.terms or [None]
         self.coef_ = np.zeros(len(reader.kept))
-        self.coef_[reader.kept] = line.slopes
-        self.coef_names_, self.intercept_ = reader.schema.matrix_names, line.intercept
-        self._store([Curve(reader, line, 0.0, Mixture())], result)
-        return self
+        self.coef_[reader.kept] = curve.scale * affine.rotation[1:, 0]
+        self.coef_names_ = reader.schema.matrix_names
+        self.intercept_ = float(curve.predict(np.zeros((1, reader.kept.sum())))[0])

@@ -1,5 +1,6 @@
 """The one loss behind every IV estimator."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -12,44 +13,46 @@ from oracles.objectives import Composed
 from oracles.span import orthonormalizer
 
 
+def add_multiple(total: Array, factor: Array | float, values: Array) -> None:
+    """total += factor·values, with no pass over the rows that a number makes needless."""
+    if isinstance(factor, np.ndarray) or abs(factor) not in (0, 1):
+        total += factor * values
+    elif factor:
+        (np.add if factor > 0 else np.subtract)(total, values, out=total)
+
+
 @frozen(eq=False)
 class Moment:
     """The condition E[r | instruments] = 0 on the residual r = outcome + Σⱼ coefficientⱼ·gⱼ.
 
     `outcome` and `weights` have shape (n,). The weights sum to one, and are zero on rows that the
     moment does not cover. There is one coefficient per unknown function: a number, or one per row.
+    A `source` of shape (n,) adds 2·Σ sourceᵢ·fᵢ to the loss, even on rows of no weight.
     """
 
     outcome: Array
     coefficients: tuple[Array | float, ...]
     weights: Array
-
-    def residual(self, unknowns: Array) -> Array:
-        """r, from the unknown functions' values of shape (functions, n)."""
-        residual = self.outcome
-        for coefficient, values in zip(self.coefficients, unknowns, strict=True):
-            residual = residual + coefficient * values
-        return residual
+    source: Array | None = None
 
 
-@frozen(eq=False)
-class FreeTerms:
-    """k linear terms that are solved for exactly, whatever the learner plays.
+class FreeTerms(ABC):
+    """k linear terms that are solved for exactly, whatever the learner plays."""
 
-    `effects` (k, moments·n) is what each term adds to the stacked residuals r. The terms' sizes are
-    −solver @ r, with `solver` of the same shape and solver @ effects.T the identity.
-    """
+    __slots__ = ()
 
-    effects: Array
-    solver: Array
+    @abstractmethod
+    def matrices(self) -> tuple[Array, Array]:
+        """What each term adds to the stacked residuals r, and the solver such that the terms' sizes
+        are −solver @ r. Both have shape (k, moments·n)."""
 
+    @abstractmethod
     def remove(self, residuals: Array) -> Array:
-        """The residuals once the terms have taken their share."""
-        return residuals - (self.solver @ residuals) @ self.effects
+        """Overwrite the residuals with what is left once the terms have taken their share."""
 
+    @abstractmethod
     def pull_back(self, slopes: Array) -> Array:
-        """The transpose of `remove`, along the last axis."""
-        return slopes - (slopes @ self.effects.T) @ self.solver
+        """The transpose of `remove`, also in place."""
 
 
 @frozen(eq=False)
@@ -74,6 +77,16 @@ class MomentLoss(Loss):
     def _twice_the_weights(self) -> Array:
         return 2 * np.concatenate([moment.weights for moment in self.moments])
 
+    _sources: Array | None = field(init=False, repr=False)
+
+    @_sources.default
+    def _twice_the_sources(self) -> Array | None:
+        if all(moment.source is None for moment in self.moments):
+            return None
+        return 2 * np.concatenate(
+            [0 * m.weights if m.source is None else m.source for m in self.moments]
+        )
+
     @property
     def shape(self) -> tuple[int, int]:
         first = self.moments[0]
@@ -83,13 +96,15 @@ class MomentLoss(Loss):
         critics = np.asarray(y)
         pulls = self._curvature * critics
         constant = -0.5 * float(pulls @ critics)
+        if self._sources is not None:
+            constant += float(self._sources @ critics)
         if self.free is not None:
             pulls = self.free.pull_back(pulls)
         slopes = np.zeros(self.shape[0]).reshape(len(self.moments[0].coefficients), -1)
         for moment, pull in zip(self.moments, pulls.reshape(len(self.moments), -1), strict=True):
             constant += float(pull @ moment.outcome)
             for slope, coefficient in zip(slopes, moment.coefficients, strict=True):
-                slope += coefficient * pull
+                add_multiple(slope, coefficient, pull)
         if self.ridge is None:
             return Linear(slopes.ravel(), constant)
         return Quadratic(2 * self.ridge.ravel(), slopes.ravel(), constant)
@@ -97,13 +112,20 @@ class MomentLoss(Loss):
     def residuals(self, x: Any) -> Array:
         """Every moment's r, end to end."""
         unknowns = np.asarray(x).reshape(len(self.moments[0].coefficients), -1)
-        stacked = np.concatenate([moment.residual(unknowns) for moment in self.moments])
+        stacked = np.concatenate([moment.outcome for moment in self.moments], dtype=float)
+        for moment, residual in zip(
+            self.moments, stacked.reshape(len(self.moments), -1), strict=True
+        ):
+            for coefficient, values in zip(moment.coefficients, unknowns, strict=True):
+                add_multiple(residual, coefficient, values)
         return stacked if self.free is None else self.free.remove(stacked)
 
     def maximizer_objective(self, x: Any) -> Quadratic:
         x = np.asarray(x)
         slopes = self.residuals(x)
         slopes *= self._curvature
+        if self._sources is not None:
+            slopes += self._sources
         penalty = 0.0 if self.ridge is None else float((self.ridge.ravel() * x) @ x)
         return Quadratic(self._curvature, np.negative(slopes, out=slopes), -penalty)
 
@@ -134,15 +156,20 @@ class MomentLoss(Loss):
             residuals.append(sum(terms, moment.outcome))
         stacked = cp.hstack(residuals)
         if self.free is not None:
-            stacked = self.free.remove(stacked)
+            effects, solver = self.free.matrices()
+            stacked = stacked - (solver @ stacked) @ effects
         ridge = (
             0.0 if self.ridge is None else cp.sum_squares(cp.multiply(self.ridge.ravel() ** 0.5, x))
         )
         squares = cp.sum_squares(cp.multiply((self._curvature / 2) ** 0.5, y))
-        return SaddleForm([(cp.multiply(self._curvature, stacked), y)], ridge, squares)
+        slopes = cp.multiply(self._curvature, stacked)
+        return SaddleForm(
+            [(slopes if self._sources is None else slopes + self._sources, y)], ridge, squares
+        )
 
     def eliminated(self, critics: list[Span]) -> Objective:
-        """g ↦ max_f ℓ(g, f) in closed form, for critics that range over whole linear spans.
+        """g ↦ max_f ℓ(g, f) in closed form, for critics that range over whole linear spans,
+        and moments with no source.
 
         With Q a basis that is orthonormal under the moment's weights, a moment's term is ‖Qᵀ·w·r‖².
         """
@@ -151,7 +178,8 @@ class MomentLoss(Loss):
             *((c.basis @ orthonormalizer(c.basis, m.weights)).T * m.weights for m, c in pairs)
         )
         if self.free is not None:
-            tests = self.free.pull_back(tests)
+            effects, solver = self.free.matrices()
+            tests = tests - (tests @ effects.T) @ solver
         blocks = list(zip(self.moments, np.hsplit(tests, len(self.moments)), strict=True))
         matrix = sum(np.hstack([block * c for c in m.coefficients]) for m, block in blocks)
         target = -tests @ np.concatenate([moment.outcome for moment in self.moments])

@@ -1,110 +1,231 @@
-"""The arguments of `fit`, as a chain of equations."""
+"""A declaration on its data, as checked matrices. Rows of zero weight are not part of it."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
-from iv.equation import Equation
-from iv.moments import Moment
-from oracles import Array
-from oracles.tables import Table, check_aligned, read_weights
+from iv.declaration import Unknown
+from iv.equation import Equation, Reader
+from iv.first_stage import effective_rows
+from oracles import Array, Function
+
+Factor = Array | float
+
+
+class Reading(NamedTuple):
+    """coefficient·(unknown number `function`), at its argument number `slot`."""
+
+    function: int
+    slot: int
+    coefficient: Factor
+
+
+class Probe(NamedTuple):
+    """One term of a linear functional: coefficient·f(points)."""
+
+    points: Array
+    coefficient: Factor
+
+
+@frozen(eq=False)
+class Domain:
+    """Where an unknown function is read: one (n, columns) matrix per distinct argument.
+
+    The `supports`, one of shape (n,) per argument, weight the rows in use and sum to one in all.
+    """
+
+    unknown: Unknown
+    reader: Reader
+    points: tuple[Array, ...]
+    supports: tuple[Array, ...]
+    endogenous: Array
+
+    @property
+    def stacked(self) -> tuple[Array, Array]:
+        """All the points and their weights."""
+        if len(self.points) == 1:
+            return self.points[0], self.supports[0]
+        return np.vstack(self.points), np.concatenate(self.supports)
+
+
+@frozen(eq=False)
+class Restriction:
+    """Σᵢ weightᵢ·(mᵢ(f) + rᵢ·f(givenᵢ)) = 0 for all f, where r = outcome + Σ readings.
+
+    m is the sum of the `probes`, and the weights sum to one. `excluded` marks the columns of
+    `given` that are instruments and not controls, and `keys` names the columns as `Sample` does.
+    """
+
+    outcome: Array
+    readings: tuple[Reading, ...]
+    given: Array
+    weights: Array
+    excluded: Array
+    keys: Sequence[tuple[int, Hashable]]
+    probes: tuple[Probe, ...] = ()
+    equation: Equation | None = None
+    adversary: Any = None
+    player: Any = None
+
+    @property
+    def rows(self) -> float:
+        """The effective sample size."""
+        return effective_rows(self.weights)
+
+
+def at(factor: Factor, rows: Any) -> Any:
+    """A number, or a column's entries on some rows."""
+    return factor[rows] if isinstance(factor, np.ndarray) else factor
 
 
 @frozen(eq=False)
 class Problem:
-    """E[outcome − g₁ | instruments₁] = 0, then E[g₁ − g₂ | instruments₂] = 0, and so on.
+    """Unknown functions and the restrictions on them. `predict` evaluates function `target`.
 
-    Rows of zero weight are not part of it.
+    `weights` are the sample weights, which sum to one, and `counted` masks the user's rows that
+    remain.
     """
 
-    outcome: Array
-    equations: tuple[Equation, ...]
+    domains: tuple[Domain, ...]
+    restrictions: tuple[Restriction, ...]
+    target: int
+    weights: Array
+    counted: Array
 
-    @staticmethod
-    def single(X: Any, y: Any, instruments: Any, sample_weight: Any, endogenous: Any) -> Problem:
-        """One equation."""
-        tables, weights = _read(sample_weight, {"X": X, "y": y}, {"instruments": instruments})
-        equation = Equation.build(
-            tables["X"], tables.get("instruments"), endogenous, weights, weights
-        )
-        return Problem(tables["y"].vector(), (equation,))
-
-    @staticmethod
-    def nested(
-        required: dict[str, Any],
-        optional: dict[str, Any],
-        sample_weight: Any,
-        subsets: Any,
-        endogenous: tuple[Any, Any],
-        everywhere: bool,
-    ) -> Problem:
-        """The bridge's equation and then X's. `everywhere` reads both functions on all rows."""
-        if subsets is not None and len(subsets) != 2:
-            raise ValueError("subsets must be two boolean masks, (p, q).")
-        masks = {} if subsets is None else {"subsets[0]": subsets[0], "subsets[1]": subsets[1]}
-        tables, weights = _read(sample_weight, required | masks, optional)
-        p, q = [_mask(tables[name]) for name in masks] or [np.ones(len(weights), bool)] * 2
-
-        def over(rows: Array) -> Array:
-            return weights * rows / (weights @ rows)
-
-        bridge = Equation.build(
-            tables["bridge"],
-            tables.get("bridge_instruments"),
-            endogenous[0],
-            over(p),
-            over(p | q | everywhere),
-            "bridge_",
-        )
-        final = Equation.build(
-            tables["X"], tables.get("instruments"), endogenous[1], over(q), over(q | everywhere)
-        )
-        return Problem(tables["y"].vector(p), (bridge, final))
-
-    def moments(self, level: float, scale: float) -> tuple[Moment, ...]:
-        """The moments on the unknowns (gⱼ − level) / scale."""
-        count = len(self.equations)
-        signs = (np.eye(count, k=-1) - np.eye(count)).tolist()
-        outcomes = [(self.outcome - level) / scale, *np.zeros((count - 1, len(self.outcome)))]
-        return tuple(
-            Moment(outcomes[m], tuple(signs[m]), e.weights) for m, e in enumerate(self.equations)
-        )
+    def __len__(self) -> int:
+        return len(self.weights)
 
     @property
-    def mean(self) -> float:
-        """The outcome's weighted mean."""
-        return float(self.equations[0].weights @ self.outcome)
+    def equations(self) -> list[Equation] | None:
+        """One instrumented equation for each function in turn, if the problem has that form."""
+        if len(self.domains) != len(self.restrictions):
+            return None
+        equations = []
+        for j, (domain, each) in enumerate(zip(self.domains, self.restrictions, strict=True)):
+            own = each.readings[-1].function == j and len(domain.points) == 1
+            if each.equation is None or each.equation.first_stage is None or each.probes or not own:
+                return None
+            equations.append(each.equation)
+        return equations
 
     @property
+    def is_chain(self) -> bool:
+        """Whether each restriction brings in one more function, so that they solve in turn."""
+        newest = [max(reading.function for reading in each.readings) for each in self.restrictions]
+        return newest == list(range(len(self.domains)))
+
+    def link(self, earlier: Sequence[Function]) -> Problem:
+        """The next restriction of a chain alone, with the `earlier` functions as known."""
+        own = len(earlier)
+        each, outcome = self.restrictions[own], self.restrictions[own].outcome
+        for j, slot, factor in each.readings:
+            if j < own:
+                outcome = outcome + factor * earlier[j].predict(self.domains[j].points[slot])
+        readings = tuple(r._replace(function=0) for r in each.readings if r.function == own)
+        equation = each.equation if each.readings[-1].function == own else None
+        alone = evolve(each, outcome=outcome, readings=readings, equation=equation)
+        return evolve(self, domains=(self.domains[own],), restrictions=(alone,), target=0)
+
+    def levels(self) -> Array:
+        """The constant functions that come closest to giving every residual a mean of zero."""
+        effects = np.zeros((len(self.restrictions), len(self.domains)))
+        for row, each in zip(effects, self.restrictions, strict=True):
+            for function, _, coefficient in each.readings:
+                row[function] += np.sum(each.weights * coefficient)
+        means = [each.weights @ each.outcome for each in self.restrictions]
+        return np.linalg.lstsq(effects, np.negative(means), rcond=1e-9)[0]
+
     def spread(self) -> float:
-        """The outcome's weighted standard deviation, or its size if it is constant."""
-        if not np.ptp(self.outcome):
-            return abs(self.mean) or 1.0
-        return float(self.equations[0].weights @ (self.outcome - self.mean) ** 2) ** 0.5
+        """The size of the functions, in the outcome's units."""
+        sizes, magnitudes = [], []
+        for each in self.restrictions:
+            first = each.outcome[each.weights.argmax()]
+            deviations = each.outcome - first
+            deviations -= each.weights @ deviations
+            sizes += [float(each.weights @ deviations**2) ** 0.5, _probed_size(each)]
+            magnitudes.append(abs(first))
+        return max(sizes) or max(magnitudes) or 1.0
+
+    def standardized(self, levels: Array, scale: float) -> Problem:
+        """The same problem in the unknowns (gⱼ − levelⱼ) / scale."""
+        restrictions = []
+        for each in self.restrictions:
+            shift = sum(
+                levels[function] * coefficient for function, _, coefficient in each.readings
+            )
+            probes = tuple(Probe(points, factor / scale) for points, factor in each.probes)
+            restrictions.append(evolve(each, outcome=(each.outcome + shift) / scale, probes=probes))
+        return evolve(self, restrictions=tuple(restrictions))
+
+    def residuals(self, functions: Sequence[Function]) -> list[Array]:
+        """Each restriction's r, of shape (n,), for these functions of the encoded arguments."""
+        pairs = zip(self.domains, functions, strict=True)
+        values = [[function.predict(X) for X in domain.points] for domain, function in pairs]
+        return [
+            sum((factor * values[j][slot] for j, slot, factor in each.readings), each.outcome)
+            for each in self.restrictions
+        ]
+
+    def take(self, rows: Array) -> Problem:
+        """The problem on some row numbers, as for a fold. What was checked is not checked again."""
+
+        known: dict[int, Array] = {}
+
+        def shares(weights: Array) -> Array:
+            if id(weights) in known:  # weights that were one array stay one
+                return known[id(weights)]
+            if not weights[rows].any():
+                raise ValueError("A fold holds no row of one of the subsets. Use fewer folds.")
+            return known.setdefault(id(weights), weights[rows] / weights[rows].sum())
+
+        domains = []
+        for domain in self.domains:
+            total = sum(support[rows].sum() for support in domain.supports)
+            supports = tuple(support[rows] / total for support in domain.supports)
+            points = tuple(X[rows] for X in domain.points)
+            domains.append(evolve(domain, points=points, supports=supports))
+        restrictions = []
+        for each in self.restrictions:
+            given, weights, equation = each.given[rows], shares(each.weights), each.equation
+            if equation is not None:
+                own, slot, _ = each.readings[-1]
+                equation = evolve(
+                    equation,
+                    regressors=domains[own].points[slot],
+                    instruments=given,
+                    weights=weights,
+                    support=shares(equation.support),
+                )
+            restrictions.append(
+                evolve(
+                    each,
+                    outcome=each.outcome[rows],
+                    readings=tuple(Reading(j, s, at(c, rows)) for j, s, c in each.readings),
+                    given=given,
+                    weights=weights,
+                    probes=tuple(Probe(X[rows], at(c, rows)) for X, c in each.probes),
+                    equation=equation,
+                )
+            )
+        everything = np.ones(len(rows), bool)
+        return Problem(
+            tuple(domains), tuple(restrictions), self.target, shares(self.weights), everything
+        )
 
 
-def _read(
-    sample_weight: Any, required: dict[str, Any], optional: dict[str, Any]
-) -> tuple[dict[str, Table], Array]:
-    optional = optional | {"sample_weight": sample_weight}
-    given = required | {name: data for name, data in optional.items() if data is not None}
-    tables = {name: Table.read(data, name) for name, data in given.items()}
-    check_aligned(*tables.values())
-    rows = len(tables["X"])
-    weights = np.ones(rows) if sample_weight is None else read_weights(tables["sample_weight"])
-    counted = weights > 0
-    return {name: table.take(counted) for name, table in tables.items()}, weights[
-        counted
-    ] / weights.sum()
-
-
-def _mask(table: Table) -> Array:
-    values = table.vector()
-    if not np.isin(values, (0, 1)).all():
-        raise ValueError(f"{table.label} must be a boolean mask with one entry per row.")
-    if not values.any():
-        raise ValueError(f"{table.label} selects no rows of positive weight.")
-    return values > 0
+def _probed_size(restriction: Restriction) -> float:
+    """The largest value of the functional on the constant and the standardised columns."""
+    if not restriction.probes:
+        return 0.0
+    weights, given = restriction.weights, restriction.given
+    mean = weights @ given
+    spread = np.sqrt(weights @ (given - mean) ** 2)
+    constant = sum(np.sum(weights * factor) for _, factor in restriction.probes)
+    lines = sum((weights * factor) @ (X - mean) for X, factor in restriction.probes)
+    return float(
+        np.max(np.abs(lines) / np.where(spread > 0, spread, np.inf), initial=abs(constant))
+    )

@@ -1,23 +1,49 @@
 """Estimators of g in E[y − g(X) | Z] = 0."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-from iv.ensemble import Bounded, Ensemble, Ridged
+from attrs import evolve
+
+from iv.declaration import Condition, Instruments, Unknown
+from iv.ensemble import Bounded, Ridged
+from iv.estimator import MomentEstimator
 from iv.problem import Problem
-from oracles import Forest, GrowingHull, Oracle
+from iv.solution import Settings
+from oracles import Forest, FunctionClass
 
 
-class SingleEquation(Ensemble):
-    """The `fit` of the estimators with one unknown function."""
+class SingleEquation(MomentEstimator):
+    """One unknown function. `fit` takes X (n, columns), y (n,) and `instruments` (n, any)."""
 
-    def fit(self, X: Any, y: Any, *, instruments: Any = None, sample_weight: Any = None) -> Self:
-        """Fit on X (n, columns), y (n,), `instruments` (n, any) and `sample_weight` (n,)."""
-        self._fit(Problem.single(X, y, instruments, sample_weight, self.endogenous))
-        return self
+    endogenous: Any = None
+
+    def declare(self, X: Any, y: Any, instruments: Any = None) -> Condition:
+        g = Unknown("g")
+        return Condition(-g(X) + y, given=Instruments(instruments, self.endogenous))
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
+class MinimaxIV(SingleEquation):
+    """min_g max_f Eₙ[2(y − g(X))·f(Z) − f(Z)²] + a penalty, with classes and penalties from the data.
+
+    g is a line, plus whichever curves, kinks, steps, interactions and kernel terms raise the
+    marginal likelihood of the moments by more than noise would. `choices_` lists them. The critic
+    spans the functions of the instruments that predict y or X, and its norm is that of the moments'
+    noise. The fit is exact and has no randomness.
+
+    The parameters are `endogenous`, as for `EnsembleIV`, and those of `MomentEstimator`.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> z, confounder = rng.normal(size=(2, 5000))
+    >>> x = 2 * z + confounder
+    >>> model = MinimaxIV().fit(x, x**2 + confounder, instruments=z)
+    >>> model.predict([-2.0, 1.0, 3.0]).round()
+    array([4., 1., 9.])
+    >>> [choice.kind for choice in model.choices_]
+    ['line', 'smooth']
+    """
+
+
 class EnsembleIV(SingleEquation, Bounded):
     """min_g max_f Eₙ[2(y − g(X))·f(Z) − f(Z)²], over g within a bound of its baseline.
 
@@ -30,8 +56,8 @@ class EnsembleIV(SingleEquation, Bounded):
         Columns of X, by name or position; by default all. The others are controls, which join the
         instruments.
     learner, adversary
-        The classes of g and f: an `oracles.Forest` (the default), `oracles.Features`, or a
-        scikit-learn classifier (learner) or regressor (adversary).
+        The classes of g and f: an `oracles.Forest` (the default), any other class of `oracles`, or
+        a scikit-learn classifier (learner) or regressor (adversary).
     bound
         The limit on |g − baseline|, in y's units. By default 12 times the largest residual of
         the baseline.
@@ -49,11 +75,6 @@ class EnsembleIV(SingleEquation, Bounded):
     random_state, n_jobs, verbose
         The seed; threads for the trees; and the progress bar, which by default shows on long fits.
 
-    Attributes
-    ----------
-    result_, scale_
-        The game's result, whose actions are (g − baseline) / scale_ on the rows of positive weight.
-
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> z, confounder = rng.normal(size=(2, 5000))
@@ -64,7 +85,6 @@ class EnsembleIV(SingleEquation, Bounded):
     """
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class EnsembleIVStar(EnsembleIV):
     """`EnsembleIV`, with a critic that mixes each new fit into its last function.
 
@@ -80,17 +100,15 @@ class EnsembleIVStar(EnsembleIV):
     array([2., 1., 3.])
     """
 
-    default_adversary: ClassVar[Forest] = Forest(n_trees=4, max_depth=2, min_leaf=5)
+    default_adversary: ClassVar[FunctionClass] = Forest(n_trees=4, max_depth=2, min_leaf=5)
 
-    def _critic(self, oracle: Oracle) -> Oracle:
-        if self.dynamics == "textbook":
-            return GrowingHull(oracle)
-        # A convex class is its own hull. A long memory would make the critic rich enough to fit
-        # noise, which pulls g toward the confounded regression.
-        return oracle if oracle.exact else GrowingHull(oracle, (0.25, 0.5))
+    def settings(self, problem: Problem) -> Settings:
+        # A long memory would make the critic rich enough to fit noise, which pulls g toward the
+        # confounded regression.
+        shares = (0.1, 0.3, 0.5, 0.7, 0.9) if self.dynamics == "textbook" else (0.25, 0.5)
+        return evolve(super().settings(problem), hull=shares)
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class EnsembleIVL2(SingleEquation, Ridged):
     """min_g max_f Eₙ[2(y − g(X))·f(Z) − f(Z)²] + mu·Eₙ[(g(X) − baseline(X))²].
 

@@ -10,15 +10,26 @@ from oracles.forest import Forest
 from oracles.hull import GrowingHull
 from oracles.objectives import DenseQuadratic, Linear, Objective, Quadratic
 from oracles.product import Product
-from oracles.sets import Ball, Box, ConvexSet, Simplex, Space
+from oracles.sets import Ball, Box, ConvexSet, L1Ball, Simplex, Space
+from oracles.sieves.automatic import Automatic
+from oracles.sieves.base import Sieve
+from oracles.sieves.features import Features
+from oracles.sieves.kernels import Kernel
+from oracles.sieves.leaves import Leaves
+from oracles.sieves.shapes import BoundedVariation, Convex, Lipschitz, Monotone
+from oracles.sieves.sparse import Sparse, StumpHull
+from oracles.sieves.splines import Splines
 from oracles.smooth import Smooth
-from oracles.span import Features, Span
+from oracles.span import Span
 
 __all__ = [
     "Action",
     "Array",
+    "Automatic",
     "Ball",
+    "BoundedVariation",
     "Box",
+    "Convex",
     "ConvexSet",
     "Criterion",
     "DenseQuadratic",
@@ -31,19 +42,28 @@ __all__ = [
     "FunctionClass",
     "Gini",
     "GrowingHull",
+    "Kernel",
+    "L1Ball",
+    "Leaves",
     "Linear",
     "LinearGain",
+    "Lipschitz",
+    "Monotone",
     "Objective",
     "Oracle",
     "PairingError",
     "Product",
     "Quadratic",
+    "Sieve",
     "Simplex",
     "Smooth",
     "SoftVote",
     "SolverError",
     "Space",
     "Span",
+    "Sparse",
+    "Splines",
     "SquaredError",
+    "StumpHull",
     "UnboundedError",
 ]

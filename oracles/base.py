@@ -1,5 +1,7 @@
 """The two contracts of this package: oracles, and the function classes that make them."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -115,6 +117,25 @@ class FunctionClass(ABC):
     def has_units(self) -> bool:
         """Whether the class limits its functions' values, so that a target must not be rescaled."""
         return False
+
+    @property
+    def rescales(self) -> bool:
+        """Whether the class has a free constant, and can restate its limits for a scaled target."""
+        return True
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether a linear objective has a minimum over the class, with no `bound`."""
+        return False
+
+    @property
+    def screens_columns(self) -> bool:
+        """Whether the class copes with more columns than rows."""
+        return False
+
+    def as_critic(self) -> FunctionClass:
+        """The class that tests moments in this one's place. It must hold −f along with f."""
+        return self
 
     @abstractmethod
     def on(self, X: Array, weights: Array | None = None, bound: float | None = None) -> Oracle:

@@ -228,6 +228,23 @@ class DenseQuadratic(Objective):
         eigenvalues, eigenvectors = np.linalg.eigh(self.hessian)
         return (eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))).T
 
+    def least_squares(self) -> tuple[Array, Array] | None:
+        """A of full row rank and b, such that this is ½‖A·x − b‖² plus a constant, if they exist."""
+        from scipy.linalg import solve_triangular
+        from scipy.linalg.lapack import dpstrf
+
+        units = np.sqrt(self.hessian.diagonal().clip(min=0))
+        if not units.any():
+            return None
+        units = np.where(units > 1e-10 * units.max(), units, units.max())
+        factor, pivots, rank, _ = dpstrf(self.hessian / units / units[:, None], tol=1e-13)
+        matrix, slopes = np.empty((rank, len(units))), self.linear / units
+        matrix[:, pivots - 1] = np.triu(factor[:rank])
+        target = -solve_triangular(factor[:rank, :rank], slopes[pivots[:rank] - 1], trans="T")
+        if np.linalg.norm(target @ matrix + slopes) > 1e-9 * np.linalg.norm(slopes):
+            return None
+        return matrix * units, target
+
     def expression(self, x: Any) -> Any:
         import cvxpy as cp
 

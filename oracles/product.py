@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, Self
 
@@ -12,9 +12,9 @@ from attrs import field, frozen
 from oracles.actions import Action, Array, Fitted, Function, combine
 from oracles.base import Oracle
 from oracles.errors import PairingError
-from oracles.objectives import Linear, Objective, Quadratic
+from oracles.objectives import DenseQuadratic, Linear, Objective, Quadratic
 from oracles.programs import Programs
-from oracles.sets import Space
+from oracles.sets import Box, Space
 from oracles.span import Span
 
 
@@ -49,13 +49,13 @@ class Product(Oracle):
     """
 
     factors: tuple[Oracle, ...]
-    _blocks: tuple[slice, ...] = field(repr=False)
+    _blocks: list[slice] = field(repr=False)
     _programs: Programs = field(factory=Programs, repr=False)
 
     def __init__(self, *factors: Oracle) -> None:
         if not factors:
             raise ValueError("A Product needs at least one oracle.")
-        self.__attrs_init__(factors, _slices([factor.size for factor in factors]))
+        self.__attrs_init__(factors, spans(factor.size for factor in factors))
 
     @property
     def size(self) -> int:
@@ -116,6 +116,8 @@ class Product(Oracle):
                 " then needs every factor to be exact."
             )
         if not any(isinstance(factor, Span) for factor in self.factors):
+            if isinstance(objective, DenseQuadratic):
+                return self._minimize_dense(objective)
             return self._programs.minimize(objective, self.describe, "a Product")
         spans = [f if isinstance(f, Span) else Span(np.eye(f.size), f) for f in self.factors]
         product = Product(*(span.coefficients for span in spans))
@@ -124,6 +126,42 @@ class Product(Oracle):
         parts = zip(self.factors, product.split(best), strict=True)
         return self.join([f.action(np.asarray(b)) if isinstance(f, Span) else b for f, b in parts])
 
+    def _minimize_dense(self, objective: DenseQuadratic) -> Array:
+        """Solve for the free blocks, and give what is left to the one set that holds the others."""
+        hessian, linear = objective.hessian, objective.linear
+        sizes = [factor.size for factor in self.factors]
+        free = np.repeat([isinstance(factor, Space) for factor in self.factors], sizes)
+        limited: Any = [factor for factor in self.factors if not isinstance(factor, Space)]
+        if not limited:
+            return Space(self.size).minimize(objective)
+        if not hessian[~free].any():
+            best = np.empty(self.size)
+            best[~free] = Product(*limited).minimize(Linear(linear[~free]))
+            if free.any():
+                own = DenseQuadratic(hessian[np.ix_(free, free)], linear[free])
+                best[free] = Space(int(free.sum())).minimize(own)
+            return best
+        if len(limited) > 1 and all(isinstance(factor, Box) for factor in limited):
+            lower = np.concatenate([np.broadcast_to(box.lower, box.size) for box in limited])
+            upper = np.concatenate([np.broadcast_to(box.upper, box.size) for box in limited])
+            limited = [Box(len(lower), lower, upper)]
+        inner, cross = hessian[np.ix_(free, free)], hessian[np.ix_(free, ~free)]
+        units = np.sqrt(inner.diagonal())
+        singular = not units.all() or np.linalg.matrix_rank(inner / units / units[:, None]) < len(
+            units
+        )
+        if len(limited) > 1 or singular:
+            return self._programs.minimize(objective, self.describe, "a Product")
+        response = -np.linalg.solve(inner, np.column_stack([linear[free], cross]))
+        rest = hessian[np.ix_(~free, ~free)] + cross.T @ response[:, 1:]
+        best = np.empty(self.size)
+        best[~free] = limited[0].minimize(
+            DenseQuadratic((rest + rest.T) / 2, linear[~free] + cross.T @ response[:, 0])
+        )
+        best[free] = response[:, 0] + response[:, 1:] @ best[~free]
+        return best
 
-def _slices(sizes: list[int]) -> tuple[slice, ...]:
-    return tuple(slice(*ends) for ends in pairwise(accumulate(sizes, initial=0)))
+
+def spans(sizes: Iterable[int]) -> list[slice]:
+    """Where parts of these sizes lie when put end to end."""
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]

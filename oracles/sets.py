@@ -149,6 +149,8 @@ class Box(VectorSet):
         return constraints
 
     def closed_form(self, objective: Objective) -> Array | None:
+        if isinstance(objective, DenseQuadratic):
+            return self._least_squares(objective)
         if not isinstance(objective, Linear | Quadratic):
             return None
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
@@ -159,6 +161,23 @@ class Box(VectorSet):
                 raise FloatingPointError("The play overflowed. Lower any fixed rate.")
             raise self.unbounded(objective)
         return x
+
+    def _least_squares(self, objective: DenseQuadratic) -> Array | None:
+        from scipy.optimize import lsq_linear
+
+        form = objective.least_squares()
+        if form is None or len(form[1]) < self.size or not np.all(self.lower < self.upper):
+            return None
+        # The solver's tolerance is absolute, so the columns and the target get unit length.
+        matrix, target = form
+        units = np.linalg.norm(matrix, axis=0) / (np.linalg.norm(target) or 1.0)
+        limits = self.lower * units, self.upper * units
+        matrix = matrix / units
+        size = np.linalg.norm(matrix[:, 0])
+        fit = lsq_linear(
+            matrix / size, target / size, limits, "bvls", 1e-14, max_iter=10 * self.size
+        )
+        return (fit.x / units).clip(self.lower, self.upper) if fit.status > 0 else None
 
     def diameter(self) -> float:
         return float(np.linalg.norm(np.broadcast_to(self.upper - self.lower, self.size)))
@@ -241,3 +260,53 @@ class Ball(VectorSet):
             multiplier += (
                 (length / self.radius - 1) * length**2 / (x @ (x / (curvature + multiplier)))
             )
+
+
+@frozen(eq=False)
+class L1Ball(VectorSet):
+    """{‖x‖₁ ≤ radius} of shape (dimension,).
+
+    >>> L1Ball(2, radius=1).minimize(Quadratic.around(np.array([2.0, -1.5])))
+    array([ 0.75, -0.25])
+    """
+
+    radius: float = field(default=1.0, validator=[gt(0), lt(np.inf)])
+
+    def constrain(self, x: Any) -> list[Any]:
+        import cvxpy as cp
+
+        return [cp.norm1(x) <= self.radius]
+
+    def diameter(self) -> float:
+        return 2 * self.radius
+
+    def closed_form(self, objective: Objective) -> Array | None:
+        if isinstance(objective, DenseQuadratic):
+            if (form := objective.least_squares()) is None:
+                return None
+            vertices = self.radius * np.hstack([form[0], -form[0]])
+            shares = nearest_in_hull(vertices - form[1][:, None]).reshape(2, -1)
+            return self.radius * (shares[0] - shares[1])
+        if not isinstance(objective, Linear | Quadratic):
+            return None
+        signs, sizes = -np.sign(objective.linear), np.abs(objective.linear)
+        if isinstance(objective, Linear):
+            return self.radius * signs * (np.arange(len(sizes)) == sizes.argmax())
+        if not np.all(objective.curvature > 0):
+            return None
+        if (free := sizes / objective.curvature).sum() <= self.radius:
+            return signs * free
+        on_face = Quadratic(self.radius * objective.curvature, -sizes)
+        return self.radius * signs * Simplex(len(sizes)).minimize(on_face)
+
+
+def nearest_in_hull(points: Array) -> Array:
+    """The weights of the shortest convex combination of the columns.
+
+    An active-set method gives exact zeros, and the last digits that an interior point lacks.
+    """
+    from scipy.optimize import nnls
+
+    lifted = np.vstack([points / (np.abs(points).max() or 1.0), np.ones(points.shape[1])])
+    weights = nnls(lifted, np.eye(1, len(lifted), len(points))[0], maxiter=100 * lifted.shape[1])[0]
+    return weights / weights.sum()

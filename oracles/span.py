@@ -9,7 +9,7 @@ import numpy as np
 from attrs import field, frozen
 
 from oracles.actions import Action, Array, Fitted, Function
-from oracles.base import FunctionClass, Oracle
+from oracles.base import Oracle
 from oracles.errors import PairingError, UnboundedError
 from oracles.objectives import Linear, Objective
 from oracles.sets import ConvexSet, Space
@@ -70,6 +70,20 @@ class Span(Oracle):
             )
         self.__attrs_init__(basis, coefficients, features, rotation)
 
+    @staticmethod
+    def within(
+        basis: Array,
+        coefficients: Oracle,
+        features: FeatureMap,
+        bound: float | None,
+        weights: Array | None = None,
+    ) -> Span:
+        """The members whose values on the rows of positive weight are within any `bound`."""
+        if bound is not None:
+            rows = np.unique(basis if weights is None else basis[weights > 0], axis=0)
+            coefficients = ConvexSet(coefficients.size, _Within(rows, bound, coefficients))
+        return Span(basis, coefficients, features)
+
     @property
     def size(self) -> int:
         return len(self.basis)
@@ -125,23 +139,6 @@ def orthonormalizer(features: Array, weights: Array) -> Array:
 
 
 @frozen(eq=False)
-class AffineFeatures:
-    """X ↦ [1, transformer(X) − mean] @ rotation."""
-
-    transformer: Any
-    mean: Array
-    rotation: Array
-
-    def __call__(self, X: Any) -> Array:
-        return (_transform(self.transformer, X) - self.mean) @ self.rotation[1:] + self.rotation[0]
-
-
-def _transform(transformer: Any, X: Any) -> Array:
-    features = X if transformer is None else transformer.transform(X)
-    return np.asarray(features.toarray() if hasattr(features, "toarray") else features, float)
-
-
-@frozen(eq=False)
 class _Within:
     """Keeps basis @ β inside ±bound, and β inside its own set. A class, so that it pickles."""
 
@@ -153,51 +150,3 @@ class _Within:
         member, constraints = self.coefficients.describe()
         values = self.basis @ beta
         return [*constraints, member == beta, values <= self.bound, values >= -self.bound]
-
-
-@frozen
-class Features(FunctionClass):
-    """The functions X ↦ transformer(X) @ β, for any scikit-learn transformer.
-
-    With no transformer the features are X's columns. If β is free, a constant is added.
-    Otherwise `coefficients` maps the number of features to the set of β: `Simplex`, `Ball` or
-    `lambda k: Box(k, -2, 2)`, for instance.
-
-    >>> from sklearn.preprocessing import PolynomialFeatures
-    >>> from oracles import Quadratic
-    >>> X = np.array([[0.0], [1.0], [2.0]])
-    >>> parabola = Features(PolynomialFeatures(2)).on(X).minimize(Quadratic.around(X[:, 0] ** 2))
-    >>> parabola.predict(np.array([[3.0]])).round(6)
-    array([9.])
-    """
-
-    transformer: Any = None
-    coefficients: Callable[[int], Oracle] | None = None
-
-    @property
-    def has_units(self) -> bool:
-        return self.coefficients is not None
-
-    def on(self, X: Array, weights: Array | None = None, bound: float | None = None) -> Span:
-        weights = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
-        transformer = self.transformer
-        if transformer is not None:
-            from sklearn.base import clone
-
-            transformer = clone(transformer).fit(X[weights > 0])
-        raw = _transform(transformer, X)
-        width = raw.shape[1]
-        if self.coefficients is None:
-            # Centring first keeps a column with a large mean from looking like the constant.
-            used = raw[weights > 0]
-            mean = np.where((used == used[0]).all(axis=0), used[0], weights @ raw)
-            rotation = orthonormalizer(np.column_stack([np.ones(len(X)), raw - mean]), weights)
-            coefficients: Oracle = Space(rotation.shape[1])
-        else:
-            mean, rotation = np.zeros(width), np.eye(width + 1, width, k=-1)
-            coefficients = self.coefficients(width)
-        basis = AffineFeatures(None, mean, rotation)(raw)
-        if bound is not None:
-            rows = np.unique(basis[weights > 0], axis=0)
-            coefficients = ConvexSet(coefficients.size, _Within(rows, bound, coefficients))
-        return Span(basis, coefficients, AffineFeatures(transformer, mean, rotation))

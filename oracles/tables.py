@@ -109,9 +109,9 @@ def check_aligned(*tables: Table) -> None:
             )
 
 
-def read_weights(table: Table) -> Array:
-    """Sample weights: finite, not negative, and not all zero."""
-    weights = table.vector()
+def read_weights(table: Table, used: Array | None = None) -> Array:
+    """Sample weights: finite, not negative, and not all zero, on the `used` rows."""
+    weights = table.vector(used)
     if (weights < 0).any():
         raise ValueError(f"{table.label} is negative in {(weights < 0).sum()} rows.")
     if not weights.any():
@@ -172,7 +172,7 @@ class Schema:
             found = None
             if column.dtype == object:
                 seen = set(column if used is None else column[used]) - {None}
-                found = tuple(sorted(seen, key=lambda level: (isinstance(level, str), level)))
+                found = _in_order(seen)
                 if len(found) > MAX_CATEGORIES:
                     raise ValueError(
                         f"{table.title(position)} has {len(found)} categories, and the limit is"
@@ -181,6 +181,18 @@ class Schema:
                     )
             levels.append(found)
         return Schema(table.names, tuple(levels))
+
+    def merged(self, other: Schema) -> Schema:
+        """With the levels of another table of the same columns too."""
+        if self.names is not None and other.names is not None:
+            theirs = [dict(zip(other.names, other.levels, strict=True)).get(n) for n in self.names]
+        else:
+            theirs = [*other.levels, *[None] * len(self.levels)]
+        levels = (
+            own and _in_order({*own, *(more or ())})
+            for own, more in zip(self.levels, theirs, strict=False)
+        )
+        return Schema(self.names, tuple(levels))
 
     @property
     def origins(self) -> Array:
@@ -236,6 +248,10 @@ class Schema:
                 f" {len(self.levels)}."
             )
         return list(range(len(self.levels)))
+
+
+def _in_order(levels: set[Any]) -> tuple[Any, ...]:
+    return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
 
 
 def _indicated(levels: tuple[Any, ...]) -> list[int]:

@@ -24,6 +24,7 @@ from players.regularized import (
     OptimisticFollowTheRegularizedLeader,
 )
 from players.seat import OnlineResult, Seat, play_online
+from players.team import Team
 
 __all__ = [
     "AdaHedge",
@@ -53,6 +54,7 @@ __all__ = [
     "RegretMatching",
     "RegretMatchingPlus",
     "Seat",
+    "Team",
     "Turn",
     "play_online",
 ]

@@ -63,10 +63,11 @@ def test_every_round_equals_the_formulas(estimator, limit, subsetted, compiled):
     read = np.ones_like(critics[0], bool) if masks is None else np.array(masks)
     for rounds in range(1, ROUNDS + 1):
         model = estimator(dynamics="textbook", n_iter=rounds, **parts, **limit)
-        model.fit(**data, **({"subsets": masks} if subsetted else {}))
+        arguments = data | ({"subsets": masks} if subsetted else {})
+        critic = model.fit(**arguments).play(**arguments).result.y
         mean_learners, mean_critics = learners[:rounds].mean(axis=0), critics[:rounds].mean(axis=0)
         assert model.predict(data["X"]) == pytest.approx(mean_learners[-1], abs=1e-9)
-        assert model.result_.y.values[read.ravel()] == pytest.approx(mean_critics[read], abs=1e-9)
+        assert critic.values[read.ravel()] == pytest.approx(mean_critics[read], abs=1e-9)
         if is_nested:
             assert model.predict_bridge(data["bridge"]) == pytest.approx(mean_learners[0], abs=1e-9)
 

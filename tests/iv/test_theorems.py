@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from games import verify
 from games.testing import check_game, check_loss, regret, transcribe, vectors
 from iv import Moment, MomentLoss
-from iv.dynamics import textbook
+from iv.trees.dynamics import textbook
 from oracles import Box, Estimator, Forest, Gini, Linear, Product, Span
 
 N = 8

@@ -1,16 +1,17 @@
 """Which players and round weights solve a moment game, given its oracles."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from games import FullyCorrective, Geometric, LineSearch, Result, ZeroSumGame
+from games import FullyCorrective, Geometric, LineSearch, ZeroSumGame
 from iv.first_stage import effective_rows
 from iv.moments import MomentLoss
+from iv.solution import EXACT_TOL
 from oracles import Array, Product, Quadratic, Span
-from players import BestResponse, BeTheLeader, FollowTheLeader, OptimisticFollowTheLeader
+from players import BestResponse, BeTheLeader, FollowTheLeader, OptimisticFollowTheLeader, Team
 
-EXACT_TOL = 1e-7
 # Short steps along many random trees average out the roughness of each.
 _SHRINKAGE = 0.1
 
@@ -73,10 +74,23 @@ def reach(loss: MomentLoss, is_textbook: bool) -> float:
     return widest if is_textbook else 12 * widest
 
 
+def is_solved(loss: MomentLoss, critic: Product, variance: float) -> bool:
+    """Whether the critic finds nothing beyond the baseline. Trees would chase its rounding."""
+    start = loss.maximizer_objective(np.zeros(loss.shape[0]))
+    return (
+        -start.value(np.asarray(critic.minimize(start, None, np.random.default_rng(0))))
+        <= 1e-6 * EXACT_TOL * variance
+    )
+
+
 def least_rounds(loss: MomentLoss) -> int:
     """How long greedy oracles play whatever the gap, which sinks into the critic's noise well
     before the curve stops improving. Stopping is the regulariser, so it must relax as n grows."""
-    return round(9 * min(effective_rows(moment.weights) for moment in loss.moments) ** 0.25)
+    return round(
+        9
+        * min(effective_rows(moment.weights) for moment in loss.moments if moment.source is None)
+        ** 0.25
+    )
 
 
 def most_rounds(game: ZeroSumGame) -> int:
@@ -84,24 +98,43 @@ def most_rounds(game: ZeroSumGame) -> int:
     return {FullyCorrective: 200, Geometric: 20_000}.get(type(game.weights), 1000)
 
 
-def has_closed_form(learner: Product, critic: Product) -> bool:
-    """Whether `solve_closed_form` applies."""
-    spans = all(isinstance(factor, Span) for factor in learner.factors)
+def chosen(
+    loss: MomentLoss,
+    learner: Product,
+    critic: Product,
+    learners: Sequence[Any],
+    critics: Sequence[Any],
+) -> ZeroSumGame:
+    """Equal weights, between the player classes that a declaration names. A block with none
+    follows the leader, or as a learner's does what it would in the textbook."""
+    opposed = any(getattr(each, "looks_ahead", False) for each in critics)
+    responder = FollowTheLeader if opposed else BestResponse if loss.ridge is None else BeTheLeader
+    sides = (learners, learner, responder), (critics, critic, FollowTheLeader)
+    minimizer, maximizer = (
+        Team(*((kind or default)(own) for kind, own in zip(kinds, oracle.factors, strict=True)))
+        for kinds, oracle, default in sides
+    )
+    return ZeroSumGame(loss, minimizer, maximizer)
+
+
+def has_closed_form(loss: MomentLoss, learner: Product, critic: Product) -> bool:
+    """Whether `closed_form` applies."""
     return (
-        spans
-        and learner.exact
+        learner.exact
+        and all(isinstance(factor, Span) for factor in learner.factors)
         and all(isinstance(f, Span) and f.unconstrained for f in critic.factors)
+        and all(moment.source is None for moment in loss.moments)
     )
 
 
-def solve_closed_form(loss: MomentLoss, learner: Product, critic: Product, tol: float) -> Result:
+def closed_form(loss: MomentLoss, learner: Product, critic: Product) -> ZeroSumGame:
     """One round: the learner opens by minimising the game with its linear critics eliminated.
 
     The gap is still measured on the whole game, so it checks the elimination.
     """
     spans: Any = critic.factors
     opener = FollowTheLeader(learner, opening=loss.eliminated(spans))
-    return ZeroSumGame(loss, opener, BestResponse(critic)).play(1, tol)
+    return ZeroSumGame(loss, opener, BestResponse(critic))
 
 
 def resolution(

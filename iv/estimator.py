@@ -1,0 +1,244 @@
+"""The scikit-learn estimator that a declaration becomes."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import attrs
+import narwhals.stable.v2 as nw
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from iv.binding import Data, bind
+from iv.curves import Curve
+from iv.declaration import Condition, Unknown
+from iv.enrichment import Enriched, enrich
+from iv.problem import Problem
+from iv.sieve import game as between_sieves
+from iv.solution import Settings, Solution
+from iv.trees import game as on_rows
+from oracles import (
+    Array,
+    Automatic,
+    Estimator,
+    Features,
+    Forest,
+    FunctionClass,
+    PairingError,
+    Sieve,
+)
+
+_as_parameters = dataclass(kw_only=True, eq=False, repr=False)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+@_as_parameters
+class MomentEstimator(RegressorMixin, BaseEstimator):
+    """Subclass this and write `declare`. The objective is the sum, over its conditions, of
+    max_f Eₙ[2·residual·f − f²], plus the unknowns' penalties.
+
+    An annotated class attribute becomes a parameter, and a keyword of `declare` becomes one of
+    `fit` and `score`.
+
+    Parameters
+    ----------
+    learner, adversary
+        The function classes that the declaration leaves open: one for all, or a tuple with one per
+        unknown and one per condition. By default `oracles.Automatic`.
+    n_iter, tol
+        The most rounds, and the gap at which to stop, as a share of the outcome's variance.
+    random_state, n_jobs, verbose
+        The seed; threads for trees; and the progress bar, which by default shows on long fits.
+
+    Attributes
+    ----------
+    result_
+        The game's result, without the actions. Its values are in units of `scale_`².
+    choices_
+        The terms that the data chose, if the classes are sieves with no fixed penalty.
+
+    >>> class Regression(MomentEstimator):
+    ...     def declare(self, X, y):
+    ...         return Condition(y - Unknown()(X), given=X)
+    >>> x = np.linspace(-2, 2, 200)
+    >>> Regression().fit(x, x**2).predict([1.0]).round(2)
+    array([1.])
+    """
+
+    learner: Any = None
+    adversary: Any = None
+    n_iter: int | None = None
+    tol: float | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool | None = None
+
+    default_learner: ClassVar[FunctionClass] = Automatic()
+    default_adversary: ClassVar[FunctionClass] = Automatic()
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        _as_parameters(cls)
+        if "declare" in vars(cls):
+            # Data that the declaration names is always wanted, so routing needs no request for it.
+            names = [*list(inspect.signature(cls.declare).parameters)[3:], "sample_weight"]
+            for method in ("fit", "score"):
+                request = dict.fromkeys(names, True)
+                setattr(cls, f"_{cls.__name__}__metadata_request__{method}", request)
+        super().__init_subclass__(**options)
+
+    @abstractmethod
+    def declare(self, X: Any, y: Any) -> Condition | Sequence[Condition]:
+        """The moment conditions, on the data as the user gave it. `predict` evaluates the unknown
+        that reads X."""
+
+    def fit(self, X: Any, y: Any = None, *, sample_weight: Any = None, **data: Any) -> Self:
+        """Fit on X (n, columns), y (n,), and the declaration's other data, all of n rows."""
+        self._store(self.solve(self.problem(X, y, sample_weight=sample_weight, **data)))
+        return self
+
+    def play(self, X: Any, y: Any = None, *, sample_weight: Any = None, **data: Any) -> Solution:
+        """Do what `fit` does, but return the game and its whole result, and store nothing."""
+        return self.solve(self.problem(X, y, sample_weight=sample_weight, **data))
+
+    def predict(self, X: Any, unknown: str | None = None) -> Array:
+        """The function that read X in the fit, or the named one, at these rows. Shape (n,)."""
+        return self._curve(unknown)(X)
+
+    def _curve(self, name: str | None) -> Curve:
+        check_is_fitted(self)
+        curves = {None: self.curves_[self._target]} | {each.name: each for each in self.curves_}
+        if name not in curves:
+            raise ValueError(f"There is no unknown {name!r}. The names are {list(curves)[1:]}.")
+        return curves[name]
+
+    def problem(self, X: Any, y: Any = None, *, sample_weight: Any = None, **data: Any) -> Problem:
+        """The declaration on this data, checked and encoded."""
+        return self.bind(X, y, sample_weight, data)[0]
+
+    def bind(
+        self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]
+    ) -> tuple[Problem, Data]:
+        """The problem, and the reader of any further data on the same rows."""
+        named = {"X": X} | {name: _operand(value) for name, value in {"y": y, **data}.items()}
+        tables = Data(named, sample_weight)
+        declared = self.declare(named["X"], named["y"], **{name: named[name] for name in data})
+        conditions = list(declared) if isinstance(declared, Sequence) else [declared]
+        return bind(conditions, tables, named["X"], self), tables
+
+    def unknowns(self, declared: Sequence[Unknown], weights: Sequence[Array]) -> list[Unknown]:
+        """The unknowns with their open parts filled in. `weights` are the conditions'."""
+        given = [unknown.learner for unknown in declared]
+        pairs = zip(declared, self._classes("learner", given, self.default_learner), strict=True)
+        return [attrs.evolve(unknown, learner=learner) for unknown, learner in pairs]
+
+    def adversaries(self, conditions: Sequence[Condition]) -> list[FunctionClass]:
+        """Each condition's class of critics."""
+        given = [condition.adversary for condition in conditions]
+        return [
+            each.as_critic() for each in self._classes("adversary", given, self.default_adversary)
+        ]
+
+    def settings(self, problem: Problem) -> Settings:
+        """How to play. A declared ridge is on the function itself, so it leaves no baseline."""
+        if self.n_iter is not None:
+            check_scalar(self.n_iter, "n_iter", Integral, min_val=1)
+        if self.tol is not None:
+            check_scalar(self.tol, "tol", Real, min_val=0)
+        unknowns = [domain.unknown for domain in problem.domains]
+        sides = [(u.learner, u.player or u.bound) for u in unknowns]
+        sides += [(each.adversary, each.player) for each in problem.restrictions]
+        ridged = any(domain.unknown.ridge for domain in problem.domains)
+        return Settings(
+            n_iter=self.n_iter,
+            tol=self.tol,
+            random_state=self.random_state,
+            verbose=self.verbose,
+            baseline="zero" if ridged else "auto",
+            compressed=all(isinstance(kind, Sieve) and not other for kind, other in sides),
+        )
+
+    def first_stages(self, problem: Problem) -> list[Enriched]:
+        """The instrumented equations, each with the strongest first stage that its critic has."""
+        return [
+            enrich(each.equation, curves=each.adversary != Features())
+            for each in problem.restrictions
+            if each.equation and each.equation.first_stage
+        ]
+
+    def solve(self, problem: Problem, warn: bool = True) -> Solution:
+        """Play the problem's game. `warn` covers weak instruments."""
+        settings = self.settings(problem)
+        enriched = self.first_stages(problem) if warn or not settings.compressed else []
+        for each in enriched * warn:
+            each.warn_if_weak(stacklevel=4)
+        if settings.compressed:
+            solution = between_sieves.solve(problem, settings)
+        else:
+            solution = on_rows.solve(problem, settings, problem.equations and enriched)
+        if solution.result.tol is not None and not solution.result.converged:
+            warnings.warn(
+                f"{solution.result.message} (See n_iter and tol.) If more rounds do not help, no"
+                " function of the learner's class satisfies the moment condition.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return attrs.evolve(solution, target=problem.target)
+
+    def _store(self, solution: Solution) -> None:
+        """Set every fitted attribute in one step, so that an interrupt leaves the old fit whole."""
+        schema = solution.curves[solution.target].reader.schema
+        fitted = {
+            "curves_": solution.curves,
+            "result_": attrs.evolve(solution.result, x=None, y=None, run=None),
+            "scale_": solution.scale,
+            "choices_": solution.choices,
+            "n_features_in_": len(schema.levels),
+            "_target": solution.target,
+        }
+        if schema.names is not None and all(isinstance(name, str) for name in schema.names):
+            fitted["feature_names_in_"] = np.array(schema.names, dtype=object)
+        self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | fitted
+
+    def _classes(self, name: str, declared: Sequence[Any], default: Any) -> list[FunctionClass]:
+        classes = []
+        shared = one_each(name, getattr(self, name), len(declared))
+        for options in zip(declared, shared, strict=True):
+            chosen = next((each for each in options if each is not None), default)
+            if isinstance(chosen, Forest) and chosen.n_jobs is None:
+                chosen = attrs.evolve(chosen, n_jobs=self.n_jobs)
+            elif hasattr(chosen, "fit") and hasattr(chosen, "predict"):
+                chosen = Estimator(chosen)
+            if not isinstance(chosen, FunctionClass):
+                raise PairingError(
+                    f"{type(self).__name__}'s {name} must be a function class, such as Forest() or"
+                    f" Splines(), or a scikit-learn predictor, but is a {type(chosen).__name__}."
+                )
+            classes.append(chosen)
+        return classes
+
+
+def _operand(value: Any) -> Any:
+    """A polars series would answer `series - residual` with an error of its own."""
+    data = nw.from_native(value, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(data, nw.Series) and data.implementation.is_polars():
+        if data.dtype.is_numeric() or data.dtype == nw.Boolean:
+            return data.cast(nw.Float64).to_numpy()
+    return value
+
+
+def one_each(name: str, value: Any, count: int) -> list[Any]:
+    """One value for each of `count` parts, from one for all or from a tuple of them."""
+    if not isinstance(value, tuple | list):
+        return [value] * count
+    if len(value) != count:
+        raise ValueError(f"{name} must be one value, or {count} of them, but has {len(value)}.")
+    return list(value)

@@ -1,0 +1,297 @@
+"""One restriction's moments against its critic: all that a game between sieves needs of the rows.
+
+With Q an orthonormal basis of the critic's span, the moments of coefficients β are
+Qᵀ·r = outcome + effects @ β. Their noise Qᵀ·ε has the variance Var(ε) / n in every direction.
+
+Much of ε is usually ρᵀv, where v = X − E[X | Z] is the first stage's noise: that is what
+confounding means. E[v | Z] = 0 holds by definition, so Qᵀ·v is a control variate. It cannot be seen
+along the directions in which the first stage itself was fitted, but along the rest it can, and is
+subtracted.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from attrs import evolve, frozen
+
+from iv.first_stage import effective_rows
+from iv.problem import Problem, Restriction, at
+from iv.sieve.evidence import Evidence, Noise
+from iv.sieve.stages import components_of
+from oracles import Array
+from oracles.product import spans
+from oracles.sieves.blocks import Block, expand
+from oracles.sieves.maps import FeatureMap, Joined, chunks
+
+_MOST_VARIATES = 20
+_MOST_CURVED = 3
+_LEAST_NOISE = 1e-8
+
+
+class Spread(NamedTuple):
+    """The variance of a residual, as its own part and the part that v explains."""
+
+    own: float = 1.0
+    shared: float = 0.0
+
+
+@frozen(eq=False)
+class Tests:
+    """Rows ↦ [the critic's features, the variates].
+
+    The variates are some endogenous `columns`, less their `mean`. With `errors`, which takes those
+    and the features to the standardised v, they go on with v² and v³, so that confounding need not
+    be linear.
+    """
+
+    features: FeatureMap
+    given: Array
+    points: Array
+    columns: Array
+    mean: Array
+    errors: Array | None = None
+
+    def __call__(self, rows: slice) -> Array:
+        both = np.hstack(
+            [self.features(self.given[rows]), self.points[rows, self.columns] - self.mean]
+        )
+        if self.errors is None:
+            return both
+        v = (both @ self.errors).clip(-4, 4)
+        return np.hstack([both, v * v - 1, v * (v * v - 3)])
+
+    def gram(self, weights: Array) -> Array:
+        """Their weighted inner products."""
+        scaled = (self(rows) * np.sqrt(weights[rows])[:, None] for rows in chunks(len(weights)))
+        return np.asarray(sum(each.T @ each for each in scaled))
+
+
+@frozen(eq=False)
+class Projection:
+    """`moments` is [outcome, effects], of shape (rank, 1 + features), and `corrected` is that less
+    the control variates. `smoother` is the first stage's, in Q's coordinates.
+
+    `embedding` takes the critic's coefficients to those coordinates, and `whitener` back. `errors`
+    takes the `tests` to the variates' standardised noise, and `loadings` takes (1, β) to r's
+    covariance with that. `probed` is the covariance of the functional on Q. `moved` marks the
+    learners' components that the instruments move at all.
+    """
+
+    critic: Sequence[Block]
+    tests: Tests
+    weights: Array
+    moments: Array
+    corrected: Array
+    smoother: Array
+    errors: Array
+    loadings: Array
+    whitener: Array
+    embedding: Array
+    probed: Array | None
+    damping: Array | None
+    moved: Array
+
+    @staticmethod
+    def of(
+        problem: Problem,
+        restriction: Restriction,
+        critic: Sequence[Block],
+        learners: Sequence[Sequence[Block]],
+        correct: bool,
+    ) -> Projection:
+        """`correct` asks for the control variates."""
+        weights, width = restriction.weights, sum(block.width for block in critic)
+        tests = _tests(problem, restriction, critic, correct)
+        blocks = [block for own in learners for block in own]
+        places = spans([1, *(block.width for block in blocks)])[1:]
+        gram = cross = np.zeros(())
+        squares = [np.zeros((block.width,) * 2) for block in blocks]
+        for rows in chunks(len(weights)):
+            root = np.sqrt(weights[rows])[:, None]
+            scaled = tests(rows) * root
+            gram = gram + scaled.T @ scaled
+            added = effects(problem, restriction, learners, rows)
+            added *= root
+            cross = cross + scaled.T @ added
+            for square, place in zip(squares, places, strict=True):
+                square += added[:, place].T @ added[:, place]
+
+        whitener = whiten(gram[:width, :width])
+        embedding = whitener.T @ gram[:width, :width]
+        moments, probed = whitener.T @ cross[:width], None
+        if restriction.probes:
+            mean, probed = _functional(restriction, tests.features.times(whitener))
+            moments[:, 0] += mean
+        corrected, smoother, errors = moments, np.eye(len(moments)), np.zeros((len(gram), 0))
+        if len(gram) > width:
+            fitted, sizes = whitener.T @ gram[:width, width:], gram.diagonal()[width:]
+            standard = whiten(gram[width:, width:] - fitted.T @ fitted, sizes)
+            errors = np.vstack([-whitener @ fitted @ standard, standard])
+            smoother = _first_stage(critic, embedding, fitted, sizes, restriction.rows)
+            corrected = moments - (fitted - smoother @ fitted) @ standard @ errors.T @ cross
+        damping = _damping(critic, embedding, restriction.adversary.fixed_penalty)
+        parts = zip(blocks, places, squares, strict=True)
+        moved = [
+            _moved(block, moments[:, place], square, restriction.rows)
+            for block, place, square in parts
+        ]
+        return Projection(
+            critic,
+            tests,
+            weights,
+            moments,
+            corrected,
+            smoother,
+            errors,
+            errors.T @ cross,
+            whitener,
+            embedding,
+            probed,
+            damping,
+            np.concatenate(moved),
+        )
+
+    @property
+    def rows(self) -> float:
+        """The effective sample size."""
+        return effective_rows(self.weights)
+
+    def spread(self, residual: Array, coefficients: Array) -> Spread:
+        """From the residual at some coefficients."""
+        point, square = np.append(1.0, coefficients), float(self.weights @ residual**2)
+        if self.probed is not None:
+            return Spread(max(square, _LEAST_NOISE))
+        shared = float(np.sum((self.loadings @ point) ** 2))
+        own = square - float(np.sum((self.moments @ point) ** 2)) - shared
+        spare = max(1 - (len(self.moments) + len(self.loadings)) / self.rows, 0.1)
+        return Spread(max(own, _LEAST_NOISE) / spare, shared / spare)
+
+    def covariance(self, spread: Spread) -> Array:
+        """The covariance of the corrected moments at the truth, if the noise has one variance."""
+        # The first stage may be a little off in any direction, by less than its own fit can show.
+        doubt = 0.3 * (2 / len(self.moments)) ** 0.5
+        shared = (1 - doubt) * self.smoother + doubt * np.eye(len(self.moments))
+        total = spread.own * np.eye(len(self.moments)) + spread.shared * shared
+        return (total if self.probed is None else total + self.probed) / self.rows
+
+    def influence(self, residual: Array, coefficients: Array) -> Iterator[tuple[slice, Array]]:
+        """What each row adds to the corrected moments' noise, a chunk of rows at a time."""
+        slopes = self.errors @ (self.loadings @ np.append(1.0, coefficients))
+        for rows in chunks(len(residual)):
+            tests = self.tests(rows)
+            basis = tests[:, : len(self.whitener)] @ self.whitener * self.weights[rows, None]
+            shared = (tests @ slopes)[:, None]
+            added = basis * (residual[rows, None] - shared)
+            yield rows, added + (basis * shared) @ self.smoother if slopes.any() else added
+
+    def robust(self, spread: Spread, residual: Array, coefficients: Array) -> Array:
+        """`covariance`, raised along the directions where the rows' own noise is larger.
+
+        It is never lowered: a direction that rests on a few rows can look quiet by chance.
+        """
+        root = np.linalg.cholesky(self.covariance(spread))
+        observed = sum(added.T @ added for _, added in self.influence(residual, coefficients))
+        inverse = np.linalg.inv(root)
+        spectrum, axes = np.linalg.eigh(inverse @ observed @ inverse.T)
+        root = root @ axes * np.sqrt(spectrum.clip(min=1))
+        return root @ root.T
+
+
+def effects(
+    problem: Problem, restriction: Restriction, learners: Sequence[Sequence[Block]], rows: slice
+) -> Array:
+    """[outcome, what each learner's feature adds to the residual], on some rows."""
+    places = spans(sum(block.width for block in blocks) for blocks in learners)
+    outcome = restriction.outcome[rows]
+    columns = np.zeros((len(outcome), 1 + places[-1].stop))
+    columns[:, 0] = outcome
+    for function, slot, coefficient in restriction.readings:
+        X, factor = problem.domains[function].points[slot][rows], at(coefficient, rows)
+        own, blocks = columns[:, 1:][:, places[function]], learners[function]
+        for block, place in zip(blocks, spans(block.width for block in blocks), strict=True):
+            own[:, place] += block.features(X) * np.reshape(factor, (-1, 1))
+    return columns
+
+
+def _tests(
+    problem: Problem, restriction: Restriction, critic: Sequence[Block], correct: bool
+) -> Tests:
+    subject = problem.domains[restriction.readings[-1].function]
+    points, columns = subject.points[0], np.flatnonzero(subject.endogenous)
+    if not correct or restriction.equation is None or len(columns) > _MOST_VARIATES:
+        columns = columns[:0]
+    mean = (restriction.weights @ points)[columns]
+    tests = Tests(Joined([b.features for b in critic]), restriction.given, points, columns, mean)
+    if not 0 < len(columns) <= _MOST_CURVED:
+        return tests
+    gram, width = tests.gram(restriction.weights), sum(block.width for block in critic)
+    whitener = whiten(gram[:width, :width])
+    fitted = whitener.T @ gram[:width, width:]
+    left = np.maximum(
+        (gram[width:, width:] - fitted.T @ fitted).diagonal(), 1e-9 * gram.diagonal()[width:]
+    )
+    return evolve(
+        tests, errors=np.vstack([-whitener @ fitted, np.eye(len(columns))]) / np.sqrt(left + 1e-300)
+    )
+
+
+def _moved(block: Block, moments: Array, gram: Array, rows: float) -> Array:
+    """Whether the critic explains more of each component than it would of noise.
+
+    One that it does not is fitted through the critic's noise alone, which is to say by OLS.
+    """
+    explained = np.sum(expand(moments, [block]) ** 2, axis=0)
+    total = (
+        gram.diagonal()
+        if block.roots is None
+        else np.vecdot(block.roots, gram @ block.roots, axis=0)
+    )
+    chance = min((len(moments) + 3 * (2 * len(moments)) ** 0.5) / rows, 0.9)
+    return np.add.reduceat(explained - chance * total, np.cumsum([0, *block.ranks[:-1]])) > 0
+
+
+def _functional(restriction: Restriction, basis: FeatureMap) -> tuple[Array, Array]:
+    """The mean and the covariance of the restriction's functional on each function of the basis."""
+    mean = square = np.zeros(())
+    for rows in chunks(len(restriction.weights)):
+        root = np.sqrt(restriction.weights[rows])
+        applied: Any = sum(
+            basis(X[rows]) * (root * at(factor, rows))[:, None] for X, factor in restriction.probes
+        )
+        mean, square = mean + root @ applied, square + applied.T @ applied
+    return mean, square - np.outer(mean, mean)
+
+
+def whiten(gram: Array, squares: Array | None = None) -> Array:
+    """T with Tᵀ·gram·T the identity, without the directions that are rounding beside `squares`."""
+    squares = gram.diagonal() if squares is None else squares
+    units = 1 / np.sqrt(np.where(squares > 1e-20 * squares.max(), squares, np.inf))
+    spectrum, axes = np.linalg.eigh(gram * units * units[:, None])
+    kept = spectrum > 1e-9
+    return axes[:, kept] * units[:, None] / np.sqrt(spectrum[kept])
+
+
+def _first_stage(
+    critic: Sequence[Block], embedding: Array, fitted: Array, squares: Array, rows: float
+) -> Array:
+    """The one smoother that is flexible enough for every endogenous column."""
+    evidence, design = Evidence(critic, rows * embedding.T @ embedding), expand(embedding, critic)
+    slopes = rows * design.T @ fitted / np.sqrt(squares)
+    posterior = evidence.maximize(slopes, noise=Noise(np.full(len(squares), rows), rows))
+    used = design[:, posterior.active] @ posterior.root.T
+    return rows * used @ used.T
+
+
+def _damping(critic: Sequence[Block], embedding: Array, penalty: float | None) -> Array | None:
+    """The root of the smoother that a penalised critic puts in place of the projection on Q."""
+    if not penalty:
+        return None
+    components = components_of(critic)
+    penalties = np.repeat(
+        [1e-12 if c.cost is None else penalty for c in components], [c.rank for c in components]
+    )
+    axes, singular, _ = np.linalg.svd(expand(embedding, critic) / np.sqrt(penalties), False)
+    return (axes * (singular / np.sqrt(singular**2 + 1))) @ axes.T

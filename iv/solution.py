@@ -1,0 +1,59 @@
+"""What a solver is told, and what it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from games import Result, ZeroSumGame
+from iv.curves import Choice, Curve
+from iv.problem import Problem
+from oracles import Array
+
+EXACT_TOL = 1e-7
+
+
+@frozen(kw_only=True)
+class Settings:
+    """An estimator's choices that are not part of the declaration. `EnsembleIV` documents them.
+
+    `compressed` plays between sieves on their moments, and `hull` holds the shares of a critic that
+    mixes each fit into its last function.
+    """
+
+    n_iter: int | None = None
+    tol: float | None = None
+    random_state: Any = None
+    verbose: bool | None = None
+    baseline: str = "auto"
+    dynamics: str = "adaptive"
+    compressed: bool = False
+    hull: tuple[float, ...] = ()
+
+    def standardization(self, problem: Problem) -> tuple[Array, float]:
+        """The level and scale to take out of the functions, where that changes no stated limit."""
+        classes = [domain.unknown.learner for domain in problem.domains]
+        critics = [restriction.adversary for restriction in problem.restrictions]
+        fixed = self.baseline == "zero" or not all(each.rescales for each in classes)
+        levels = np.zeros(len(classes)) if fixed else problem.levels()
+        return levels, problem.spread() if all(c.rescales for c in classes + critics) else 1.0
+
+
+@frozen(eq=False)
+class Solution:
+    """The game that a fit played, its result, and the fitted curves.
+
+    `games.verify(solution.game, solution.result)` checks a fit over convex classes against cvxpy.
+    The game's actions are (g − baseline) / `scale`: on the rows of positive weight, or between
+    sieves, on the projected moments and the penalties.
+    """
+
+    game: ZeroSumGame
+    result: Result
+    curves: Sequence[Curve]
+    scale: float
+    choices: Sequence[Choice] = ()
+    target: int = -1

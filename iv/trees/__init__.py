@@ -1,0 +1,1 @@
+"""Games on the functions' values at every row, which is what greedy oracles need."""

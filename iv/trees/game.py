@@ -1,0 +1,146 @@
+"""From a problem to a game on its rows, and from the game's result to curves."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+from sklearn.exceptions import ConvergenceWarning
+
+from games import Result, ZeroSumGame
+from iv.curves import Curve, Line
+from iv.enrichment import Enriched
+from iv.first_stage import STRONG_F
+from iv.moments import Moment, MomentLoss
+from iv.problem import Domain, Problem, Restriction
+from iv.solution import EXACT_TOL, Settings, Solution
+from iv.trees import dynamics
+from iv.trees.baseline import Baseline
+from oracles import Forest, GrowingHull, Oracle, PairingError, Product, SoftVote
+from oracles.product import spans
+
+_TEXTBOOK_ROUNDS = 100
+
+
+def solve(problem: Problem, settings: Settings, enriched: Sequence[Enriched] | None) -> Solution:
+    """`enriched` has each function's equation, if the problem has that form."""
+    unknowns = [domain.unknown for domain in problem.domains]
+    is_textbook = settings.dynamics == "textbook"
+    classes = [each.learner for each in unknowns]
+    in_units = is_textbook or any(each.has_units for each in classes)
+    baseline = settings.baseline
+    if baseline == "auto":
+        # A limit that the user put on g itself must not move to g's departure from a line.
+        baseline = "mean" if in_units else "linear"
+        if is_textbook or any(each.bound or not each.learner.rescales for each in unknowns):
+            baseline = "zero"
+    in_units |= any(each.adversary.has_units for each in problem.restrictions)
+    levels = problem.levels() * (baseline != "zero")
+    spread = problem.spread()
+    scale = 1.0 if in_units else spread
+    loss = _loss(problem.standardized(levels, scale))
+    linear = None
+    if baseline != "zero" and enriched is not None:
+        linear = Baseline.of(enriched, loss.moments, STRONG_F if baseline == "linear" else None)
+        loss = evolve(loss, free=linear)
+
+    reach, learners = dynamics.reach(loss, is_textbook), []
+    for j, domain in enumerate(problem.domains):
+        oracle = _learner(domain, settings, scale, reach)
+        learners.append(oracle if linear is None or oracle.exact else linear.beyond(j, oracle))
+    critics = [_critic(each, settings) for each in problem.restrictions]
+    game, result = _play(
+        problem, loss, Product(*learners), Product(*critics), settings, (spread / scale) ** 2
+    )
+
+    lines = [Line(float(level)) for level in levels]
+    if linear is not None:
+        lines = linear.lines(evolve(loss, free=None).residuals(result.x), levels, scale)
+    parts = zip(problem.domains, lines, result.x.function.functions, strict=True)
+    curves = [Curve(d.unknown.name, d.reader, line, scale, function) for d, line, function in parts]
+    return Solution(game, result, curves, scale)
+
+
+def _loss(problem: Problem) -> MomentLoss:
+    """Each argument of a function has n coordinates of its own, and so has each term of a
+    functional: a moment of no weight, whose source rewards the critic."""
+    slots = spans(len(domain.points) for domain in problem.domains)
+    moments, nothing = [], np.broadcast_to(0.0, len(problem))
+    for each in problem.restrictions:
+        coefficients: list[Any] = [0.0] * slots[-1].stop
+        for function, slot, coefficient in each.readings:
+            place = slots[function].start + slot
+            coefficients[place] = coefficients[place] + coefficient
+        moments.append(Moment(each.outcome, tuple(coefficients), each.weights))
+        for probe in each.probes:
+            source = each.weights * probe.coefficient
+            moments.append(Moment(nothing, (0.0,) * len(coefficients), nothing, source))
+    if not any(domain.unknown.ridge for domain in problem.domains):
+        return MomentLoss(tuple(moments))
+    if not all(domain.unknown.ridge for domain in problem.domains):
+        raise PairingError("Outside a game between sieves, give every unknown a ridge, or none.")
+    ridge = [(d.unknown.ridge or 0) * support for d in problem.domains for support in d.supports]
+    return MomentLoss(tuple(moments), np.array(ridge))
+
+
+def _learner(domain: Domain, settings: Settings, scale: float, reach: float) -> Oracle:
+    """The oracle within the function's bound. One with no ridge and no limit gets `reach`."""
+    unknown, (X, support) = domain.unknown, domain.stacked
+    learner, bound = unknown.learner, unknown.bound and unknown.bound / scale
+    if unknown.ridge:
+        return learner.on(X, support, bound)
+    if (
+        isinstance(learner, Forest)
+        and learner.criterion is None
+        and settings.dynamics != "textbook"
+    ):
+        learner = evolve(learner, criterion=SoftVote(reach))
+    return learner.on(X, support, bound or (None if learner.is_bounded else reach))
+
+
+def _critic(restriction: Restriction, settings: Settings) -> Oracle:
+    X, weights = restriction.given, restriction.weights
+    if probes := restriction.probes:
+        X = np.vstack([X, *(probe.points for probe in probes)])
+        weights = np.pad(weights, (0, len(probes) * len(weights)))
+    oracle = restriction.adversary.on(X, weights)
+    # A convex class is its own hull, which only the textbook does not use.
+    if settings.hull and (settings.dynamics == "textbook" or not oracle.exact):
+        return GrowingHull(oracle, settings.hull)
+    return oracle
+
+
+def _play(
+    problem: Problem,
+    loss: MomentLoss,
+    learner: Product,
+    critic: Product,
+    settings: Settings,
+    variance: float,
+) -> tuple[ZeroSumGame, Result]:
+    rng = np.random.default_rng(settings.random_state)
+    tol = None if settings.tol is None else settings.tol * variance
+    options: dict[str, Any] = {"random_state": rng, "progress": settings.verbose}
+    if settings.dynamics == "textbook":
+        game = dynamics.textbook(loss, learner, critic)
+        result = game.play(settings.n_iter or _TEXTBOOK_ROUNDS, tol, **options)
+        if result.upper > dynamics.unexplained(loss):
+            message = "The textbook dynamics ended worse than g = 0. Use dynamics='adaptive'."
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        return game, result
+    if tol is None and learner.exact and critic.exact:
+        tol = EXACT_TOL * variance
+    elif tol is None:
+        tol = dynamics.resolution(loss, critic, rng, variance)
+        if not dynamics.is_solved(loss, critic, variance):
+            options |= {"min_rounds": dynamics.least_rounds(loss), "check_every": 20}
+    players = [d.unknown.player for d in problem.domains], [r.player for r in problem.restrictions]
+    if any(players[0]) or any(players[1]):
+        game = dynamics.chosen(loss, learner, critic, *players)
+    elif dynamics.has_closed_form(loss, learner, critic):
+        game = dynamics.closed_form(loss, learner, critic)
+        return game, game.play(1, tol)
+    else:
+        game = dynamics.adaptive(loss, learner, critic)
+    return game, game.play(settings.n_iter or dynamics.most_rounds(game), tol, **options)

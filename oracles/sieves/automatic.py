@@ -1,0 +1,34 @@
+"""The default class of the self-tuning estimators."""
+
+from attrs import evolve, frozen
+
+from oracles.sieves.base import Sieve
+from oracles.sieves.blocks import Block, Sample
+from oracles.sieves.kernels import Kernel, steepness
+from oracles.sieves.splines import Splines
+
+_SPLINES = Splines(interactions=True)
+
+
+@frozen
+class Automatic(Sieve):
+    """`Splines` with interactions, and then a `Kernel` on the columns that turn out to interact.
+
+    The kernel is offered if they are three or more, since pairs cannot express their joint effect.
+
+    >>> import numpy as np
+    >>> blocks = Automatic().blocks(Sample.plain(np.random.default_rng(0).random((99, 2)), None))
+    >>> [block.components[0].kind for block in blocks]
+    ['constant', 'smooth', 'smooth', 'product']
+    """
+
+    def revises(self, sample: Sample) -> bool:
+        last = 1 + _SPLINES.revises(evolve(sample, stage=1))
+        return _SPLINES.revises(sample) or (sample.interacting.sum() > 2 and sample.stage == last)
+
+    def curves(self, sample: Sample) -> list[Block]:
+        blocks = _SPLINES.curves(sample)
+        if sample.interacting.sum() <= 2:
+            return blocks
+        stretch = sample.standardizer()[1] * steepness(sample) * sample.interacting
+        return blocks + Kernel().stretched(sample, stretch, (0.8, 1.6))
