@@ -6,8 +6,8 @@ from collections.abc import Iterator
 _QUIET_SECONDS = 2.0
 
 
-def with_progress(numbers: range, show: bool | None) -> Iterator[int]:
-    """Yield the round numbers. None shows a bar on a terminal once the run proves long."""
+def with_progress(numbers: range, show: bool | None, unit: str = "round") -> Iterator[int]:
+    """Yield the numbers. None shows a bar on a terminal once the run proves long."""
     remaining = iter(numbers)
     if show is not None and not show:
         yield from remaining
@@ -25,4 +25,4 @@ def with_progress(numbers: range, show: bool | None) -> Iterator[int]:
     from tqdm import tqdm
 
     hidden = False if show else None
-    yield from tqdm(remaining, total=len(numbers), initial=done, unit="round", disable=hidden)
+    yield from tqdm(remaining, total=len(numbers), initial=done, unit=unit, disable=hidden)

@@ -1,12 +1,25 @@
-"""Instrumental-variable estimators, each a declaration of moments and of the parts that play them."""
+"""Instrumental-variable estimators, each a declaration of moments, and inference on them."""
 
 from iv.declaration import Condition, Instruments, Unknown
 from iv.enrichment import WeakInstrumentWarning
 from iv.estimator import MomentEstimator
+from iv.formula import from_formula
+from iv.inference.bands import confidence_band
+from iv.inference.causal import long_term_effect, proximal_effect, proximal_mediation
+from iv.inference.diagnostics import diagnose
+from iv.inference.functionals import (
+    average_derivative,
+    contrast_effect,
+    linear_functional,
+    shift_effect,
+)
+from iv.inference.riesz import RieszRepresenter
 from iv.linear import LinearIV
 from iv.moments import Moment, MomentLoss
 from iv.nested import Ensemble2IV, Ensemble2IVL2, NestedMinimaxIV
+from iv.report.plots import plot_convergence
 from iv.single import EnsembleIV, EnsembleIVL2, EnsembleIVStar, MinimaxIV
+from iv.study import monte_carlo
 
 __all__ = [
     "Condition",
@@ -22,6 +35,19 @@ __all__ = [
     "MomentEstimator",
     "MomentLoss",
     "NestedMinimaxIV",
+    "RieszRepresenter",
     "Unknown",
     "WeakInstrumentWarning",
+    "average_derivative",
+    "confidence_band",
+    "contrast_effect",
+    "diagnose",
+    "from_formula",
+    "linear_functional",
+    "long_term_effect",
+    "monte_carlo",
+    "plot_convergence",
+    "proximal_effect",
+    "proximal_mediation",
+    "shift_effect",
 ]

@@ -22,31 +22,47 @@ class Data:
     """
 
     def __init__(self, named: Mapping[str, Any], sample_weight: Any) -> None:
-        self._names = {id(value): name for name, value in reversed(named.items())}
+        self.named = named
+        self._names = {id(value): name for name, value in list(named.items())[::-1]}
         for name, value in named.items():
             if isinstance(value, tuple):
                 self._names |= {id(part): f"{name}[{k}]" for k, part in enumerate(value)}
         self._read: dict[int, tuple[Any, Table]] = {}
-        self._aligned = [Table.read(named["X"], "X")]
-        weights = np.ones(len(self._aligned[0]))
+        self._taken: dict[int, Table] = {}
+        self._aligned: list[Table] = []
+        rows = len(self.whole(named["X"], "X"))
+        self.counted, self.weights = np.ones(rows, bool), np.full(rows, 1 / rows)
         if sample_weight is not None:
-            weights = read_weights(self._align(Table.read(sample_weight, "sample_weight")))
-        self.counted = weights > 0
-        self.weights = weights[self.counted] / weights.sum()
-        self._read[id(named["X"])] = named["X"], self._aligned[0].take(self.counted)
+            weights = read_weights(self.whole(sample_weight, "sample_weight"))
+            self.counted = weights > 0
+            self.weights = weights[self.counted] / weights.sum()
 
-    def _align(self, table: Table) -> Table:
-        check_aligned(*self._aligned, table)
-        if table.index is not None and self._aligned[-1].index is None:
-            self._aligned.append(table)
-        return table
+    def whole(self, data: Any, role: str) -> Table:
+        """Some data on all of the user's rows."""
+        if id(data) not in self._read:
+            table = Table.read(data, self._names.get(id(data), role))
+            check_aligned(*self._aligned, table)
+            if not self._aligned or (table.index is not None and self._aligned[-1].index is None):
+                self._aligned.append(table)
+            self._read[id(data)] = data, table  # holding the object keeps its id from being reused
+        return self._read[id(data)][1]
 
     def table(self, data: Any, role: str) -> Table:
-        """The rows in use of some data."""
-        if id(data) not in self._read:
-            table = self._align(Table.read(data, self._names.get(id(data), role)))
-            self._read[id(data)] = data, table.take(self.counted)  # holding it keeps the id its own
-        return self._read[id(data)][1]
+        """Some data on the rows in use."""
+        if id(data) not in self._taken:
+            self._taken[id(data)] = self.whole(data, role).take(self.counted)
+        return self._taken[id(data)]
+
+    def shares(self, condition: Condition) -> Array:
+        """A condition's row weights, which sum to one."""
+        weights = self.weights
+        if condition.rows is not None:
+            weights = weights * self.mask(condition.rows, "rows")
+        if condition.weights is not None:
+            weights = weights * read_weights(self.table(condition.weights, "weights"), weights > 0)
+        if not weights.any():
+            raise ValueError("A Condition has no row of positive weight.")
+        return weights if weights is self.weights else weights / weights.sum()
 
     def product(self, factors: Sequence[Any], used: Array) -> Factor:
         """The product of numbers and columns, which must be finite on the `used` rows."""
@@ -81,9 +97,7 @@ class Data:
 
 def bind(conditions: Sequence[Condition], data: Data, X: Any, defaults: Any) -> Problem:
     """Encode the conditions. `defaults` is the estimator, which fills in the parts left open."""
-    if not conditions or not all(isinstance(each, Condition) for each in conditions):
-        raise TypeError("declare must return a Condition, or a list of them.")
-    weights = [_weights(each, data) for each in conditions]
+    weights = [data.shares(each) for each in conditions]
     arguments: dict[Unknown, list[Any]] = {}
     for unknown, argument, _ in _calls(conditions):
         if not any(argument is known for known in arguments.setdefault(unknown, [])):
@@ -92,7 +106,7 @@ def bind(conditions: Sequence[Condition], data: Data, X: Any, defaults: Any) -> 
     if len({unknown.name for unknown in unknowns}) < len(unknowns):
         raise ValueError("Each Unknown needs a name of its own, as in Unknown('h').")
     specified = defaults.unknowns(unknowns, weights)
-    critics = defaults.adversaries(conditions)
+    critics = defaults.adversaries([each.adversary for each in conditions])
 
     def place(unknown: Any, argument: Any) -> tuple[int, int]:
         slots = [known is argument for known in arguments[unknown]]
@@ -108,7 +122,7 @@ def bind(conditions: Sequence[Condition], data: Data, X: Any, defaults: Any) -> 
     instrumented: dict[int, Equation] = {}
     for m, condition in enumerate(conditions):
         if isinstance(given := condition.given, Instruments):
-            last = [term for term in condition.residual.terms if term.unknown][-1]
+            last = condition.residual.subject
             j, slot = place(last.unknown, last.argument)
             equations[m] = Equation.build(
                 data.table(last.argument, f"the argument of {unknowns[j].name}"),
@@ -184,17 +198,6 @@ def _calls(conditions: Sequence[Condition]) -> Iterator[tuple[Unknown, Any, int]
         for term in condition.residual.terms:
             if term.unknown is not None:
                 yield term.unknown, term.argument, m
-
-
-def _weights(condition: Condition, data: Data) -> Array:
-    weights = data.weights
-    if condition.rows is not None:
-        weights = weights * data.mask(condition.rows, "rows")
-    if condition.weights is not None:
-        weights = weights * read_weights(data.table(condition.weights, "weights"), weights > 0)
-    if not weights.any():
-        raise ValueError("A Condition has no row of positive weight.")
-    return weights if weights is data.weights else weights / weights.sum()
 
 
 def _shares(weights: Array, read: Array) -> tuple[Array, ...]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 from attrs import field, frozen
-from attrs.validators import ge, gt, lt, optional
+
+from oracles.sieves.base import POSITIVE
 
 
 class Term(NamedTuple):
@@ -26,6 +26,11 @@ class Residual:
     # So that an array or a pandas object on the left hands the operation over.
     __array_ufunc__ = None
     __pandas_priority__ = 5000
+
+    @property
+    def subject(self) -> Term:
+        """The last term that has an unknown."""
+        return [term for term in self.terms if term.unknown is not None][-1]
 
     def __add__(self, other: Any) -> Residual:
         return Residual(self.terms + _residual(other).terms)
@@ -79,8 +84,8 @@ class Unknown:
     name: str = "g"
     learner: Any = field(default=None, kw_only=True)
     player: Any = field(default=None, kw_only=True)
-    ridge: float | None = field(default=None, kw_only=True, validator=optional([ge(0), lt(np.inf)]))
-    bound: float | None = field(default=None, kw_only=True, validator=optional([gt(0), lt(np.inf)]))
+    ridge: float | None = field(default=None, kw_only=True, validator=POSITIVE)
+    bound: float | None = field(default=None, kw_only=True, validator=POSITIVE)
 
     def __call__(self, argument: Any) -> Residual:
         return Residual((Term((), self, argument),))

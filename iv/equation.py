@@ -58,7 +58,8 @@ class Equation:
 
     `instruments` begins with the controls. `weights` is the moment's, and `support` covers every
     row on which g is read; both sum to one. Redundant controls and instruments are gone. There is
-    no `first_stage` if the columns are too many for one.
+    no `first_stage` if the columns are too many for one. `independent` marks the regressors, and
+    then the instruments, that are no linear function of those before them.
     """
 
     regressors: Array
@@ -68,6 +69,7 @@ class Equation:
     support: Array
     first_stage: FirstStage | None
     reader: Reader
+    independent: tuple[Array, ...] = ()
 
     @staticmethod
     def build(
@@ -117,17 +119,11 @@ class Equation:
             raise ValueError(f"Every column of {X.label} is constant.")
         exogenous = np.hstack([regressors[:, controls], excluded]) if len(controls) else excluded
         new = np.append(stage.new_controls, stage.new_instruments)
-        instruments = _columns(exogenous, _keep(exogenous, np.arange(count), used, new))
+        tested, own = _keep(exogenous, np.arange(count), used, new), np.empty_like(kept)
+        own[controls], own[treatments] = stage.new_controls, stage.new_endogenous
+        matrices = _columns(regressors, kept), _columns(exogenous, tested), is_endogenous[kept]
         reader = evolve(reader, kept=kept)
-        return Equation(
-            _columns(regressors, kept),
-            instruments,
-            is_endogenous[kept],
-            weights,
-            support,
-            stage,
-            reader,
-        )
+        return Equation(*matrices, weights, support, stage, reader, (own[kept], new[tested]))
 
     @property
     def excluded(self) -> Array:
@@ -228,14 +224,5 @@ def select_columns(table: Table, wanted: Any, parameter: str) -> Array:
         return np.ones(count, bool)
     keys: Iterable[Any] = [wanted] if isinstance(wanted, str | Integral) else wanted
     mask = np.zeros(count, bool)
-    for key in keys:
-        if isinstance(key, bool | np.bool_):
-            raise ValueError(f"{parameter} lists columns by name or position, not by a mask.")
-        if table.names is not None and key in table.names:
-            mask[table.names.index(key)] = True
-        elif isinstance(key, Integral) and -count <= int(key) < count:
-            mask[int(key)] = True
-        else:
-            has = f"the columns {list(table.names)}" if table.names else f"{count} unnamed columns"
-            raise ValueError(f"{parameter} lists {key!r}, but {table.label} has {has}.")
+    mask[[table.position(key, parameter) for key in keys]] = True
     return mask

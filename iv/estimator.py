@@ -22,6 +22,11 @@ from iv.binding import Data, bind
 from iv.curves import Curve
 from iv.declaration import Condition, Unknown
 from iv.enrichment import Enriched, enrich
+from iv.first_stage import STRONG_F
+from iv.held_out import violation
+from iv.report.summary import Summary
+from iv.support import Support
+from oracles.threads import one_blas_thread
 from iv.problem import Problem
 from iv.sieve import game as between_sieves
 from iv.solution import Settings, Solution
@@ -102,12 +107,16 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, *, sample_weight: Any = None, **data: Any) -> Self:
         """Fit on X (n, columns), y (n,), and the declaration's other data, all of n rows."""
-        self._store(self.solve(self.problem(X, y, sample_weight=sample_weight, **data)))
+        with one_blas_thread():
+            problem, tables = self.bind(X, y, sample_weight, data)
+            fitted = self.attributes(self.solve(problem), problem, tables)
+        # One assignment, so that an interrupt leaves the earlier fit whole, or no fit at all.
+        self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | fitted
         return self
 
     def play(self, X: Any, y: Any = None, *, sample_weight: Any = None, **data: Any) -> Solution:
         """Do what `fit` does, but return the game and its whole result, and store nothing."""
-        return self.solve(self.problem(X, y, sample_weight=sample_weight, **data))
+        return self.solve(self.bind(X, y, sample_weight, data)[0])
 
     def predict(self, X: Any, unknown: str | None = None) -> Array:
         """The function that read X in the fit, or the named one, at these rows. Shape (n,)."""
@@ -120,19 +129,56 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
             raise ValueError(f"There is no unknown {name!r}. The names are {list(curves)[1:]}.")
         return curves[name]
 
-    def problem(self, X: Any, y: Any = None, *, sample_weight: Any = None, **data: Any) -> Problem:
-        """The declaration on this data, checked and encoded."""
-        return self.bind(X, y, sample_weight, data)[0]
+    def outside_support(self, X: Any, unknown: str | None = None) -> Array:
+        """The mask of the rows of X where a prediction is an extrapolation. Such a row has a value
+        beyond its column's range in the fit, or is farther from the centre, in Mahalanobis
+        distance, than any row was."""
+        curve = self._curve(unknown)
+        return self._supports[curve.name].excludes(curve.reader(X))
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, **data: Any) -> float:
+        """Minus an unbiased estimate of Σ E[E[residual | given]²] on these rows, which should be
+        new ones. It is zero at the truth, give or take noise. R² would reward the confounded
+        fit.""" check_is_fitted(self)
+        conditions, tables = self._declared(X, y, sample_weight, data)
+        return -violation(conditions, tables, {curve.name: curve for curve in self.curves_})
+
+    def summary(self) -> Summary:
+        """How the fit went, and the terms that the data chose."""
+        check_is_fitted(self)
+        table: dict[str, Any] = {
+            "function": [each.function for each in self.choices_],
+            "term": [each.kind for each in self.choices_],
+            "columns": [", ".join(each.columns) for each in self.choices_],
+            "degrees of freedom": [round(each.degrees_of_freedom, 1) for each in self.choices_],
+        }
+        weak = self._facts.get("First-stage F", np.inf) < STRONG_F
+        return Summary(
+            type(self).__name__, self._facts, table, ["The instruments are weak."] * weak
+        )
+
+    def _declared(
+        self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]
+    ) -> tuple[list[Condition], Data]:
+        try:
+            inspect.signature(self.declare).bind(X, y, **data)
+        except TypeError as error:
+            takes = list(inspect.signature(self.declare).parameters)[2:]
+            raise TypeError(f"{type(self).__name__} takes the data {takes}: {error}.") from None
+        named = {"X": X} | {name: _operand(value) for name, value in {"y": y, **data}.items()}
+        tables = Data(named, sample_weight)
+        declared = self.declare(X, named["y"], **{name: named[name] for name in data})
+        conditions = list(declared) if isinstance(declared, Sequence) else [declared]
+        if not conditions or not all(isinstance(each, Condition) for each in conditions):
+            raise TypeError("declare must return a Condition, or a list of them.")
+        return conditions, tables
 
     def bind(
         self, X: Any, y: Any, sample_weight: Any, data: dict[str, Any]
     ) -> tuple[Problem, Data]:
-        """The problem, and the reader of any further data on the same rows."""
-        named = {"X": X} | {name: _operand(value) for name, value in {"y": y, **data}.items()}
-        tables = Data(named, sample_weight)
-        declared = self.declare(named["X"], named["y"], **{name: named[name] for name in data})
-        conditions = list(declared) if isinstance(declared, Sequence) else [declared]
-        return bind(conditions, tables, named["X"], self), tables
+        """The declaration on this data, checked and encoded, and the reader of further columns."""
+        conditions, tables = self._declared(X, y, sample_weight, data)
+        return bind(conditions, tables, X, self), tables
 
     def unknowns(self, declared: Sequence[Unknown], weights: Sequence[Array]) -> list[Unknown]:
         """The unknowns with their open parts filled in. `weights` are the conditions'."""
@@ -140,12 +186,10 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
         pairs = zip(declared, self._classes("learner", given, self.default_learner), strict=True)
         return [attrs.evolve(unknown, learner=learner) for unknown, learner in pairs]
 
-    def adversaries(self, conditions: Sequence[Condition]) -> list[FunctionClass]:
-        """Each condition's class of critics."""
-        given = [condition.adversary for condition in conditions]
-        return [
-            each.as_critic() for each in self._classes("adversary", given, self.default_adversary)
-        ]
+    def adversaries(self, declared: Sequence[Any]) -> list[FunctionClass]:
+        """Each condition's class of critics, where None is left open."""
+        classes = self._classes("adversary", declared, self.default_adversary)
+        return [each.as_critic() for each in classes]
 
     def settings(self, problem: Problem) -> Settings:
         """How to play. A declared ridge is on the function itself, so it leaves no baseline."""
@@ -175,38 +219,61 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
         ]
 
     def solve(self, problem: Problem, warn: bool = True) -> Solution:
-        """Play the problem's game. `warn` covers weak instruments."""
-        settings = self.settings(problem)
-        enriched = self.first_stages(problem) if warn or not settings.compressed else []
-        for each in enriched * warn:
-            each.warn_if_weak(stacklevel=4)
-        if settings.compressed:
-            solution = between_sieves.solve(problem, settings)
-        else:
-            solution = on_rows.solve(problem, settings, problem.equations and enriched)
-        if solution.result.tol is not None and not solution.result.converged:
-            warnings.warn(
-                f"{solution.result.message} (See n_iter and tol.) If more rounds do not help, no"
-                " function of the learner's class satisfies the moment condition.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-        return attrs.evolve(solution, target=problem.target)
+        """Play the problem's game. Unless `warn`, the caller reports weakness and convergence."""
+        with one_blas_thread():
+            settings = self.settings(problem)
+            stages = self.first_stages(problem) if warn or not settings.compressed else []
+            for each in stages * warn:
+                each.warn_if_weak(stacklevel=4)
+            if settings.compressed:
+                solution = between_sieves.solve(problem, settings)
+            else:
+                solution = on_rows.solve(problem, settings, stages if problem.equations else None)
+        if warn and solution.shortfall:
+            warnings.warn(solution.shortfall, ConvergenceWarning, stacklevel=3)
+        weakest = min((each.first_stage.weakest for each in stages), default=np.inf)
+        return attrs.evolve(solution, weakest=weakest)
 
-    def _store(self, solution: Solution) -> None:
-        """Set every fitted attribute in one step, so that an interrupt leaves the old fit whole."""
-        schema = solution.curves[solution.target].reader.schema
+    def attributes(self, solution: Solution, problem: Problem, data: Data) -> dict[str, Any]:
+        """What a fit stores. None of it has a value for each row."""
+        schema = solution.curves[problem.target].reader.schema
+        strength = {"First-stage F": solution.weakest} if solution.weakest < np.inf else {}
         fitted = {
             "curves_": solution.curves,
             "result_": attrs.evolve(solution.result, x=None, y=None, run=None),
             "scale_": solution.scale,
             "choices_": solution.choices,
             "n_features_in_": len(schema.levels),
-            "_target": solution.target,
+            "n_iter_": solution.result.rounds,
+            "_target": problem.target,
+            "_supports": {domain.unknown.name: Support.of(domain) for domain in problem.domains},
+            "_facts": {"Rows": len(problem), **strength, "Game": solution.result.message},
         }
         if schema.names is not None and all(isinstance(name, str) for name in schema.names):
             fitted["feature_names_in_"] = np.array(schema.names, dtype=object)
-        self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | fitted
+        return fitted
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters. A function class's own are there too, as in `learner__max_depth`."""
+        params = super().get_params(deep)
+        for name, part in list(params.items()) * deep:
+            if isinstance(part, FunctionClass) and attrs.has(type(part)):
+                params |= {f"{name}__{k}": v for k, v in attrs.asdict(part, recurse=False).items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Function classes are frozen, so setting one's parameter replaces it with a copy."""
+        for key in sorted(params, key=lambda key: "__" in key):
+            name, _, inner = key.partition("__")
+            part = getattr(self, name, None)
+            part = getattr(self, f"default_{name}", None) if part is None else part
+            if inner and isinstance(part, FunctionClass):
+                if inner not in attrs.fields_dict(type(part)):
+                    raise ValueError(f"Invalid parameter {inner!r} for {type(part).__name__}.")
+                super().set_params(**{name: attrs.evolve(part, **{inner: params[key]})})
+            else:
+                super().set_params(**{key: params[key]})
+        return self
 
     def _classes(self, name: str, declared: Sequence[Any], default: Any) -> list[FunctionClass]:
         classes = []
@@ -229,9 +296,9 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
 def _operand(value: Any) -> Any:
     """A polars series would answer `series - residual` with an error of its own."""
     data = nw.from_native(value, eager_only=True, allow_series=True, pass_through=True)
-    if isinstance(data, nw.Series) and data.implementation.is_polars():
-        if data.dtype.is_numeric() or data.dtype == nw.Boolean:
-            return data.cast(nw.Float64).to_numpy()
+    polars = isinstance(data, nw.Series) and data.implementation.is_polars()
+    if polars and (data.dtype.is_numeric() or data.dtype == nw.Boolean):
+        return data.cast(nw.Float64).to_numpy()
     return value
 
 

@@ -161,12 +161,12 @@ class Problem:
             restrictions.append(evolve(each, outcome=(each.outcome + shift) / scale, probes=probes))
         return evolve(self, restrictions=tuple(restrictions))
 
-    def residuals(self, functions: Sequence[Function]) -> list[Array]:
-        """Each restriction's r, of shape (n,), for these functions of the encoded arguments."""
+    def residuals(self, functions: Sequence[Function], rows: Any = slice(None)) -> list[Array]:
+        """Each restriction's r on some rows, for these functions of the encoded arguments."""
         pairs = zip(self.domains, functions, strict=True)
-        values = [[function.predict(X) for X in domain.points] for domain, function in pairs]
+        values = [[function.predict(X[rows]) for X in domain.points] for domain, function in pairs]
         return [
-            sum((factor * values[j][slot] for j, slot, factor in each.readings), each.outcome)
+            sum((at(c, rows) * values[j][slot] for j, slot, c in each.readings), each.outcome[rows])
             for each in self.restrictions
         ]
 

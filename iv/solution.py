@@ -56,4 +56,17 @@ class Solution:
     curves: Sequence[Curve]
     scale: float
     choices: Sequence[Choice] = ()
-    target: int = -1
+    weakest: float = np.inf
+    diverged: bool = False
+
+    @property
+    def shortfall(self) -> str | None:
+        """What to tell the user if the game did not end well."""
+        if self.diverged:
+            return "The textbook dynamics ended worse than g = 0. Use dynamics='adaptive'."
+        if self.result.tol is None or self.result.converged:
+            return None
+        return (
+            f"{self.result.message} (See n_iter and tol.) If more rounds do not help, no function"
+            " of the learner's class satisfies the moment condition."
+        )

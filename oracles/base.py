@@ -133,6 +133,11 @@ class FunctionClass(ABC):
         """Whether the class copes with more columns than rows."""
         return False
 
+    @property
+    def is_continuous(self) -> bool:
+        """Whether its functions are sure to have no jumps."""
+        return False
+
     def as_critic(self) -> FunctionClass:
         """The class that tests moments in this one's place. It must hold −f along with f."""
         return self

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -28,6 +29,8 @@ class Table:
     @staticmethod
     def read(data: Any, label: str, vector_allowed: bool = True) -> Table:
         """Read a frame, a series, or anything that numpy makes a vector or a matrix of."""
+        if isinstance(data, Table):
+            return data
         frame = data
         if not isinstance(data, np.ndarray):  # asking narwhals would outlast a small prediction
             frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
@@ -43,6 +46,8 @@ class Table:
             raise ValueError(f"{label} is required, but is None.")
         if getattr(getattr(data, "dtype", None), "kind", "") in ("m", "M"):
             raise ValueError(f"{label} has the type {data.dtype}. Convert it to numbers.")
+        if vector_allowed and _is_text(data):
+            return Table(label, None, [np.array(data, object)])
         if np.ma.isMaskedArray(data):
             data = np.ma.filled(data.astype(float), np.nan)
         try:
@@ -65,11 +70,73 @@ class Table:
     def __len__(self) -> int:
         return len(self.columns[0])
 
+    @staticmethod
+    def join(tables: Sequence[Table | None], label: str) -> Table:
+        """Aligned tables side by side. A column with no name, or a repeated one, takes its table's."""
+        parts = [table for table in tables if table is not None]
+        names: list[Hashable] = []
+        for table in parts:
+            for position, name in enumerate(table.names or [None] * len(table.columns)):
+                plain = isinstance(name, str) and name not in names
+                names.append(name if plain else f"{table.label}[{position}]")
+        index = next((table.index for table in parts if table.index is not None), None)
+        return Table(label, tuple(names), [column for t in parts for column in t.columns], index)
+
     def take(self, rows: Array) -> Table:
         """The rows where the mask is true."""
-        if rows.all():
-            return self
+        return self if rows.all() else self.pick(np.flatnonzero(rows))
+
+    def pick(self, rows: Array) -> Table:
+        """The rows with these numbers."""
         return Table(self.label, self.names, [column[rows] for column in self.columns])
+
+    def position(self, key: Any, parameter: str = "column") -> int:
+        """Where the column of this name or position is. `parameter` is for the message."""
+        count = len(self.columns)
+        if isinstance(key, bool | np.bool_):
+            raise ValueError(f"{parameter} lists columns by name or position, not by a mask.")
+        if self.names is not None and key in self.names:
+            return self.names.index(key)
+        if isinstance(key, Integral) and -count <= int(key) < count:
+            return int(key) % count
+        has = f"the columns {list(self.names)}" if self.names else f"{count} unnamed columns"
+        raise ValueError(f"{parameter} lists {key!r}, but {self.label} has {has}.")
+
+    def name_of(self, key: Any, default: str | None = None) -> str:
+        """A column's name for a report."""
+        position = self.position(key)
+        return str(self.names[position]) if self.names else default or f"x{position}"
+
+    def numbers(self, key: Any) -> Array:
+        """A numeric column."""
+        column = self.columns[self.position(key)]
+        if column.dtype == object:
+            raise ValueError(f"{self.title(self.position(key))} holds text, so it has no slope.")
+        return np.asarray(column)
+
+    def changed(self, key: Any, values: Any) -> Table:
+        """A copy with one column set to a value, or to one for each row."""
+        columns, position = list(self.columns), self.position(key)
+        columns[position] = np.full(len(self), values, columns[position].dtype)
+        return Table(self.label, self.names, columns, self.index)
+
+    def dependents(self, key: Any) -> list[int]:
+        """The positions of the columns that `changed` moves."""
+        return [self.position(key)]
+
+    def sources(self, positions: Sequence[int]) -> list[Hashable]:
+        """The keys that move the columns at these positions."""
+        return [self.names[position] if self.names else position for position in positions]
+
+    def groups(self) -> tuple[Sequence[Any], Array]:
+        """The one column's distinct labels in order, and each row's number among them."""
+        if len(self.columns) != 1 or self.columns[0].dtype != object:
+            labels, codes = np.unique(self.vector(), return_inverse=True)
+            return [f"{label:.12g}" for label in labels], codes
+        if (missing := sum(value is None for value in self.columns[0])) > 0:
+            raise ValueError(f"{self.title(0)} is missing in {missing} rows.")
+        numbers = {label: k for k, label in enumerate(_in_order(set(self.columns[0])))}
+        return list(numbers), np.array([numbers[value] for value in self.columns[0]])
 
     def title(self, position: int) -> str:
         """How a message refers to a column."""
@@ -144,6 +211,13 @@ def _column(series: Any, label: str) -> Array:
             " a categorical one if these are labels."
         )
     return values
+
+
+def _is_text(data: Any) -> bool:
+    """Whether a plain vector holds labels."""
+    if not isinstance(data, np.ndarray | list | tuple) or getattr(data, "ndim", 1) != 1:
+        return False
+    return all(isinstance(each, str) for each in data) and not all(map(_is_number, set(data)))
 
 
 def _is_number(value: Any) -> bool:

@@ -1,12 +1,10 @@
 """From a problem to a game on its rows, and from the game's result to curves."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from attrs import evolve
-from sklearn.exceptions import ConvergenceWarning
 
 from games import Result, ZeroSumGame
 from iv.curves import Curve, Line
@@ -59,7 +57,8 @@ def solve(problem: Problem, settings: Settings, enriched: Sequence[Enriched] | N
         lines = linear.lines(evolve(loss, free=None).residuals(result.x), levels, scale)
     parts = zip(problem.domains, lines, result.x.function.functions, strict=True)
     curves = [Curve(d.unknown.name, d.reader, line, scale, function) for d, line, function in parts]
-    return Solution(game, result, curves, scale)
+    diverged = is_textbook and result.upper > dynamics.unexplained(loss)
+    return Solution(game, result, curves, scale, diverged=diverged)
 
 
 def _loss(problem: Problem) -> MomentLoss:
@@ -124,11 +123,7 @@ def _play(
     options: dict[str, Any] = {"random_state": rng, "progress": settings.verbose}
     if settings.dynamics == "textbook":
         game = dynamics.textbook(loss, learner, critic)
-        result = game.play(settings.n_iter or _TEXTBOOK_ROUNDS, tol, **options)
-        if result.upper > dynamics.unexplained(loss):
-            message = "The textbook dynamics ended worse than g = 0. Use dynamics='adaptive'."
-            warnings.warn(message, ConvergenceWarning, stacklevel=5)
-        return game, result
+        return game, game.play(settings.n_iter or _TEXTBOOK_ROUNDS, tol, **options)
     if tol is None and learner.exact and critic.exact:
         tol = EXACT_TOL * variance
     elif tol is None:

@@ -38,6 +38,10 @@ class Sieve(FunctionClass):
         """The weight on the squared coefficients, or None to fit the prior to the data."""
         return getattr(self, "penalty", None)
 
+    @property
+    def is_continuous(self) -> bool:
+        return True
+
     @abstractmethod
     def curves(self, sample: Sample) -> list[Block]:
         """The blocks beyond a constant and the lines."""
@@ -167,6 +171,10 @@ class Union(Sieve):
     @property
     def has_units(self) -> bool:
         return any(part.has_units for part in self.parts)
+
+    @property
+    def is_continuous(self) -> bool:
+        return all(part.is_continuous for part in self.parts)
 
     def lined(self, sample: Sample) -> Array:
         return np.all([part.lined(sample) for part in self.parts], axis=0)

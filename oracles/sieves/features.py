@@ -48,6 +48,14 @@ class Features(Sieve):
         return self.coefficients is not None
 
     @property
+    def is_continuous(self) -> bool:
+        smooth = ("NoneType", "PolynomialFeatures", "SplineTransformer", "Nystroem", "RBFSampler")
+        return (
+            type(self.transformer).__name__ in smooth
+            and getattr(self.transformer, "degree", 1) != 0
+        )
+
+    @property
     def fixed_penalty(self) -> float:
         return 0.0
 

@@ -74,6 +74,10 @@ class Leaves(Sieve):
     rank: int | None = field(default=None, validator=optional(ge(1)))
     penalty: float | None = field(default=None, validator=POSITIVE)
 
+    @property
+    def is_continuous(self) -> bool:
+        return False
+
     def revises(self, sample: Sample) -> bool:
         return self.forest is None and sample.stage == 1 and sample.X.shape[1] > 1
 

@@ -107,6 +107,10 @@ class StumpHull(L1Limited):
 
     cuts: int = field(default=32, validator=ge(1))
 
+    @property
+    def is_continuous(self) -> bool:
+        return False
+
     def curves(self, sample: Sample) -> list[Block]:
         levels, found = np.arange(1, self.cuts + 1) / (self.cuts + 1), []
         for column in sample.X.T:

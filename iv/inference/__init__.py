@@ -1,0 +1,1 @@
+"""Effects with standard errors, confidence bands, and diagnostics."""

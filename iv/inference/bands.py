@@ -1,0 +1,217 @@
+"""Confidence bands for a curve and for its slope."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+from scipy.special import stdtrit
+
+from iv.first_stage import STRONG_F
+from iv.inference.effect import WEAK_NOTE, check_level
+from iv.inference.engine import Bound
+from iv.inference.functionals import treatment
+from iv.report.plots import plot_band
+from iv.report.summary import Summary
+from iv.sieve.stages import coefficients, components_of, function_of
+from iv.sieve.tuning import Tuned, tune
+from oracles import Array
+from oracles.sieves.blocks import expand
+from oracles.sieves.maps import Joined, chunks
+from oracles.tables import Table
+from oracles.threads import one_blas_thread
+
+_DRAWS = 4000
+_AVERAGED_ROWS = 100
+_DROP = 1.0  # the log evidence that a variance may give up, to make room for what the fit missed
+
+
+@frozen(eq=False, repr=False)
+class Band:
+    """A function of one `column` at the points `x`, with its `std_error`, all of shape (points,).
+
+    `pointwise` and `uniform` are (lower, upper). The first holds the truth at any one point, and
+    the second at all of them at once, with probability `level`. A curve's `slope` is another
+    `Band`.
+    """
+
+    column: str
+    label: str
+    x: Array
+    estimate: Array
+    std_error: Array
+    level: float
+    critical_values: tuple[float, float]
+    density: tuple[Array, Array]
+    facts: dict[str, Any]
+    slope: Band | None = None
+
+    def _ends(self, critical: float) -> tuple[Array, Array]:
+        return self.estimate - critical * self.std_error, self.estimate + critical * self.std_error
+
+    @property
+    def pointwise(self) -> tuple[Array, Array]:
+        """The pointwise band's lower and upper ends."""
+        return self._ends(self.critical_values[0])
+
+    @property
+    def uniform(self) -> tuple[Array, Array]:
+        """The uniform band's lower and upper ends."""
+        return self._ends(self.critical_values[1])
+
+    def summary(self) -> Summary:
+        """A row for each point."""
+        table: dict[str, Any] = {
+            "x": self.x,
+            "estimate": self.estimate,
+            "std. error": self.std_error,
+        }
+        for name, ends in ("pointwise", self.pointwise), ("uniform", self.uniform):
+            table |= {f"{name} lower": ends[0], f"{name} upper": ends[1]}
+        notes = [WEAK_NOTE] * bool(np.isinf(self.std_error).all())
+        facts = {"x": self.column, "Level": self.level} | self.facts
+        return Summary(self.label, facts, table, notes)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the curve, its bands and the data's density, and return matplotlib's axes."""
+        return plot_band(self, ax)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+
+def confidence_band(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    column: Any = None,
+    at: Any = None,
+    level: float = 0.95,
+    **keywords: Any,
+) -> Band:
+    """x ↦ the mean over the rows of g(X with `column` at x), and its slope, with bands.
+
+    The estimator has one equation and smooth classes. `at` holds the points; by default up to 50,
+    from the column's 5th to its 95th percentile. Further keywords are the data of `fit`,
+    `sample_weight`, `clusters` and `random_state`.
+
+    A fit that is best for prediction smooths too much for a band. So the centre is a refit, with no
+    control variates or shape limit, whose prior on the column is as wide as the evidence allows.
+    Its variance is the sandwich's plus that of the smoothing bias under that prior.
+
+    >>> from iv import MinimaxIV
+    >>> z, confounder = np.random.default_rng(0).normal(size=(2, 2000))
+    >>> x = 2 * z + confounder
+    >>> band = confidence_band(MinimaxIV(), x, np.sin(x) + confounder, instruments=z)
+    >>> lower, upper = band.uniform
+    >>> bool(np.all((lower < np.sin(band.x)) & (np.sin(band.x) < upper)))
+    True
+    """
+    check_level(level)
+    if unused := {"by", "n_folds", "n_repeats", "riesz"} & keywords.keys():
+        raise TypeError(f"confidence_band does not take {sorted(unused)}.")
+    bound = Bound.of(estimator, X, y, keywords)
+    problem, settings = bound.problem, bound.estimator.settings(bound.problem)
+    domain = problem.domains[0]
+    learner = domain.unknown.learner
+    single = len(problem.restrictions) == len(problem.domains) == len(domain.points) == 1
+    if not (single and settings.compressed and learner.is_continuous):
+        raise ValueError(
+            "A band needs one equation between smooth classes, as in MinimaxIV() or LinearIV(). For"
+            " trees and nested models, use an effect such as average_derivative."
+        )
+    table, key = treatment(bound, X, column)
+    table = table.take(problem.counted)
+    values, weights = table.numbers(key), domain.supports[0]
+    x = _points(values, weights) if at is None else Table.read(at, "at").vector()
+    step = 1e-4 * np.ptp(values)
+    with one_blas_thread():
+        levels, scale = settings.standardization(problem)
+        standard = problem.standardized(levels, scale)
+        tuned = tune(standard, scale, correct=False)
+        moved = [
+            k for k, (origin, _) in enumerate(domain.reader.keys) if origin in table.dependents(key)
+        ]
+        sizes, root = _refit(standard, tuned, moved, bound)
+        low, middle, high = (
+            _mean_features(bound, tuned, table, key, x + h) for h in (-step, 0, step)
+        )
+        rng = np.random.default_rng(bound.draws()[0][0].seed)
+        draws = root @ rng.standard_normal((root.shape[1], _DRAWS))
+    edges = np.histogram_bin_edges(x, min(30, len(x)))
+    density = np.histogram(values, edges, weights=weights)
+    facts = {k: v for k, v in bound.facts.items() if k != "Cross-fitting"}
+    outcome = bound.data.whole(y, "y").name_of(0, "Outcome") if y is not None else "Curve"
+
+    def band(label: str, features: Array, offset: float) -> Band:
+        errors = np.linalg.norm(features @ root, axis=1)
+        sups = np.max(
+            np.abs(features @ draws) / np.where(errors > 0, errors, np.inf)[:, None], axis=0
+        )
+        each = float(stdtrit(bound.clusters.count - 1, (1 + level) / 2))
+        inflation = each / float(stdtrit(1e9, (1 + level) / 2))
+        critical = each, max(each, inflation * float(np.quantile(sups, level)))
+        errors = np.where(bound.weakest < STRONG_F, np.inf, scale * errors)
+        estimate = offset + scale * features @ sizes
+        return Band(table.name_of(key), label, x, estimate, errors, level, critical, density, facts)
+
+    slope = band(f"Slope of {outcome}", (high - low) / (2 * step), 0.0)
+    return evolve(band(outcome, middle, float(levels[0])), slope=slope)
+
+
+def _points(values: Array, weights: Array) -> Array:
+    low, high = np.quantile(values, [0.05, 0.95], method="inverted_cdf", weights=weights)
+    distinct = np.unique(values[(low <= values) & (values <= high)])
+    return distinct if len(distinct) <= 50 else np.linspace(low, high, 50)
+
+
+def _mean_features(bound: Bound, tuned: Tuned, table: Table, key: Any, x: Array) -> Array:
+    """At each x, the features' mean over the rows. That is taken over all of them at one value of
+    the column, and only the change from there over a few."""
+    reader, weights = bound.problem.domains[0].reader, bound.problem.domains[0].supports[0]
+    features = Joined([block.features for block in tuned.blocks])
+    if len(table.sources(list(range(len(table.columns))))) == 1:
+        return features(reader.encode(table.pick(np.zeros(len(x), int)).changed(key, x)))
+    anchor = float(np.median(table.numbers(key)[weights > 0]))
+    everyone = reader.encode(table.changed(key, anchor), weights > 0)
+    mean = sum(weights[rows] @ features(everyone[rows]) for rows in chunks(len(weights)))
+    few = np.random.default_rng(0).choice(len(weights), _AVERAGED_ROWS, p=weights)
+    grid = np.append(anchor, x)
+    moved = reader.encode(table.pick(np.tile(few, len(grid))).changed(key, grid.repeat(len(few))))
+    moved = moved.reshape(len(grid), len(few), -1)
+    # The few rows get the mean of all, which is all that a slope linear in them depends on.
+    moved = moved + (weights @ everyone - moved[0].mean(axis=0))
+    means = np.array([features(rows).mean(axis=0) for rows in moved])
+    return mean + means[1:] - means[0]
+
+
+def _refit(problem: Any, tuned: Tuned, moved: list[int], bound: Bound) -> tuple[Array, Array]:
+    """The coefficients on all features, and a root of their error's covariance."""
+    blocks, (projection,), (half,) = tuned.blocks, tuned.projections, tuned.halves
+    rows, variances = tuned.rows, tuned.variances
+    effects = expand(rows[:, 1:], blocks)
+    if tuned.evidence is not None and tuned.posterior is not None:
+        slopes = -effects.T @ rows[:, :1] / tuned.temperature
+        generous = tuned.evidence.generous(tuned.posterior, slopes, _DROP)
+        own = [
+            c.kind == "bent" or c.linear or v > 0
+            for c, v in zip(components_of(blocks), variances, strict=True)
+        ]
+        touched = [bool(set(moved) & set(c.columns)) for c in components_of(blocks)]
+        # No curve that the evidence cannot see is taken to vary more than the outcome does.
+        variances = np.where(
+            np.logical_and(own, touched), np.maximum(variances, generous.clip(max=1.0)), variances
+        )
+    each = np.repeat(variances, [rank for block in blocks for rank in block.ranks])
+    effects, penalties = effects[:, each > 0], np.sqrt(tuned.temperature / each[each > 0])
+    solver = np.linalg.pinv(np.vstack([effects, np.diag(penalties)]), 1e-12)
+    estimate, bias = -solver[:, : len(rows)] @ rows[:, 0], solver[:, len(rows) :]
+    sizes = coefficients(blocks, variances, estimate)
+    (residual,) = problem.residuals([function_of(blocks, sizes)])
+    observed = bound.clusters.covariance(projection.influence(residual, np.concatenate(sizes)))
+    spectrum, axes = np.linalg.eigh(half @ observed @ half.T)
+    noise = solver[:, : len(rows)] @ axes * np.sqrt(spectrum.clip(min=0))
+    root = np.hstack([noise, bias * np.sqrt(tuned.temperature) * (tuned.evidence is not None)])
+    return np.concatenate(sizes), np.vstack(coefficients(blocks, variances, root))

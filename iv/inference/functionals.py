@@ -1,0 +1,150 @@
+"""Effects that are linear functionals of a fitted curve.
+
+Each takes an estimator and the data of its `fit`, and the keywords of `Options`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+
+from iv.declaration import Residual, Term, Unknown, linear_terms
+from iv.inference.effect import Effect
+from iv.inference.engine import Bound, cross_fit
+from oracles.tables import Table
+
+_SMOOTH_STEP, _ROUGH_STEP = 1e-3, 0.25  # in standard deviations of the column
+
+
+def linear_functional(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    functional: Callable[[Unknown, Any], Residual],
+    **keywords: Any,
+) -> Effect:
+    """E[m(g)], where `functional(g, X)` states m as a sum of columns or numbers times g(some rows).
+
+    >>> from iv import LinearIV
+    >>> z, confounder = np.random.default_rng(0).normal(size=(2, 5000))
+    >>> x = z + confounder + 5
+    >>> tenth_more = lambda g, x: g(1.1 * x) - g(x)
+    >>> effect = linear_functional(LinearIV(), x, 2 * x + confounder, instruments=z, functional=tenth_more)
+    >>> round(effect.estimate, 1)
+    1.0
+    """
+    bound = Bound.of(estimator, X, y, keywords)
+    terms = linear_terms(lambda g: functional(g, X))
+    return cross_fit(bound, X, terms, "functional").effect("Linear functional", bound)
+
+
+def average_derivative(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    column: Any = None,
+    step: float | None = None,
+    **keywords: Any,
+) -> Effect:
+    """E[g(X + step) − g(X − step)] / (2·step), along one `column`, by name or position.
+
+    The column is by default the only endogenous one. The step is by default a thousandth of its
+    standard deviation, but a quarter for trees and other classes that may have jumps.
+
+    >>> from iv import MinimaxIV
+    >>> z, confounder = np.random.default_rng(0).normal(size=(2, 3000))
+    >>> x = 2 * z + confounder + 1
+    >>> effect = average_derivative(MinimaxIV(), x, x**2 + confounder, instruments=z)
+    >>> low, high = effect.conf_int(0.95)
+    >>> low < 2 < high
+    True
+    """
+    bound = Bound.of(estimator, X, y, keywords)
+    table, key = treatment(bound, X, column)
+    values = table.numbers(key)
+    if step is None:
+        domain, read = bound.problem.domains[bound.problem.target], values[bound.problem.counted]
+        weights = domain.supports[0]
+        spread = np.cov(read[weights > 0], aweights=weights[weights > 0], ddof=0) ** 0.5
+        step = float(spread) * (
+            _SMOOTH_STEP if domain.unknown.learner.is_continuous else _ROUGH_STEP
+        )
+    if not 0 < step < np.inf:
+        raise ValueError(f"step must be a positive number, but is {step!r}.")
+    terms = difference(
+        table.changed(key, values - step), table.changed(key, values + step), 2 * step
+    )
+    effect = cross_fit(bound, X, terms, table.name_of(key)).effect("Average derivative", bound)
+    return evolve(effect, step=step)
+
+
+def shift_effect(
+    estimator: Any, X: Any, y: Any, *, shift: Any, column: Any = None, **keywords: Any
+) -> Effect:
+    """E[g(X + shift) − g(X)], for a `shift` of one `column`: a number, or one for each row.
+
+    >>> from iv import MinimaxIV
+    >>> z, confounder = np.random.default_rng(0).normal(size=(2, 3000))
+    >>> x = 2 * z + confounder
+    >>> round(shift_effect(MinimaxIV(), x, 3 * x + confounder, instruments=z, shift=2).estimate)
+    6
+    """
+    bound = Bound.of(estimator, X, y, keywords)
+    table, key = treatment(bound, X, column)
+    moves = shift if np.isscalar(shift) else bound.data.whole(shift, "shift").numbers(0)
+    terms = difference(table, table.changed(key, table.numbers(key) + moves))
+    name = f"{table.name_of(key)} {f'{shift:+g}' if np.isscalar(shift) else 'shifted'}"
+    return cross_fit(bound, X, terms, name).effect("Effect of a shift", bound)
+
+
+def contrast_effect(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    column: Any = None,
+    values: tuple[Any, Any] = (0, 1),
+    **keywords: Any,
+) -> Effect:
+    """E[g(X with `column` at values[1]) − g(X with it at values[0])]. They may be text labels.
+
+    For a continuous column this asks for g at two points, so the interval leans on g's smoothness.
+
+    >>> from iv import MinimaxIV
+    >>> z, confounder = np.random.default_rng(0).normal(size=(2, 5000))
+    >>> treated = 2 * (z > 0) + confounder > 1
+    >>> effect = contrast_effect(MinimaxIV(), treated, 3 * treated + confounder, instruments=z > 0)
+    >>> round(effect.estimate)
+    3
+    """
+    bound = Bound.of(estimator, X, y, keywords)
+    table, key = treatment(bound, X, column)
+    before, after = values
+    terms = difference(table.changed(key, before), table.changed(key, after))
+    name = f"{table.name_of(key)}: {after} vs {before}"
+    return cross_fit(bound, X, terms, name).effect("Average contrast", bound)
+
+
+def difference(before: Table, after: Table, divisor: float = 1.0) -> list[Term]:
+    """The terms of (g(after) − g(before)) / divisor."""
+    return [Term((1 / divisor,), None, after), Term((-1 / divisor,), None, before)]
+
+
+def treatment(bound: Bound, X: Any, column: Any) -> tuple[Table, Any]:
+    """X on all of the user's rows, and the key of a column that the function can depend on."""
+    table, domain = bound.data.whole(X, "X"), bound.problem.domains[bound.problem.target]
+    origins = np.array([origin for origin, _ in domain.reader.keys])
+    if column is None:
+        candidates = origins[domain.endogenous] if domain.endogenous.any() else origins
+        if len(keys := table.sources(np.unique(candidates).tolist())) != 1:
+            raise ValueError(f"Say which of {keys} to move, with column=.")
+        (column,) = keys
+    if lost := set(table.dependents(column)) - set(origins.tolist()):
+        raise ValueError(
+            f"{table.title(min(lost))} is constant, or a linear function of other columns, so its"
+            " own effect cannot be estimated."
+        )
+    return table, column

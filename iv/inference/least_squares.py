@@ -1,0 +1,172 @@
+"""Standard errors, first stages and the Anderson-Rubin set of two-stage least squares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from attrs import frozen
+from scipy.linalg import eigvals, solve_triangular
+from scipy.special import chdtri
+
+from iv.affine import Design, triangle
+from iv.equation import Equation
+from iv.first_stage import effective_rows
+from iv.inference.clusters import Clusters
+from oracles import Array
+from oracles.sieves.maps import chunks
+
+
+class FirstStageFit(NamedTuple):
+    """One endogenous column's F, its robust Wald statistic per instrument, and its partial R²."""
+
+    f: float
+    robust_f: float
+    partial_r2: float
+
+
+@frozen(eq=False)
+class LeastSquares:
+    """An equation's linear algebra, on `design` = [1, instruments, regressors, outcome].
+
+    `basis` takes the design to orthonormal instruments, of which the first `known` span the
+    constant and the controls. `small` has the design's weighted inner products.
+    """
+
+    equation: Equation
+    design: Design
+    small: Array
+    basis: Array
+    known: int
+
+    @staticmethod
+    def of(equation: Equation, outcome: Array | None) -> LeastSquares:
+        """The outcome is needed for all but the first stages."""
+        stage = equation.first_stage
+        assert stage is not None
+        parts = [
+            equation.instruments,
+            equation.regressors,
+            *([] if outcome is None else [outcome[:, None]]),
+        ]
+        design = Design.of(parts, equation.weights)
+        small = triangle([design], equation.weights)
+        own = np.append(0, 1 + np.flatnonzero(equation.independent[1]))
+        basis = np.zeros((design.width, len(own)))
+        basis[own] = solve_triangular(np.linalg.qr(small[:, own], "r"), np.eye(len(own)))
+        return LeastSquares(equation, design, small, basis, 1 + int(stage.new_controls.sum()))
+
+    def _place(self, columns: Array | int) -> Array:
+        return np.asarray(1 + self.equation.instruments.shape[1] + columns)
+
+    def _projected(self, combinations: Array) -> Array:
+        return (self.small @ self.basis).T @ self.small @ combinations
+
+    def _contributions(self, tests: Array, residuals: Array) -> Iterator[tuple[slice, Array]]:
+        """Each row's weight, times each of the `tests`, times each of the `residuals`. Both are
+        matrices of combinations of the design's columns."""
+        weights = self.equation.weights
+        for rows in chunks(len(weights)):
+            chunk = self.design.rows(rows, len(weights[rows]))
+            errors, values = chunk @ residuals * weights[rows, None], chunk @ tests
+            yield rows, np.hstack([values * error[:, None] for error in errors.T])
+
+    def _reduced_form(self, places: Array, clusters: Clusters) -> tuple[Array, Array]:
+        """Some columns' coefficients on the excluded instruments, end to end, and their covariance."""
+        picked = np.eye(self.design.width)[:, places]
+        fitted = self._projected(picked)
+        added = self._contributions(self.basis[:, self.known :], picked - self.basis @ fitted)
+        return fitted[self.known :].T.ravel(), clusters.covariance(added)
+
+    def first_stages(self, clusters: Clusters) -> dict[int, FirstStageFit]:
+        """For each endogenous regressor, by its position."""
+        stages, spare = {}, effective_rows(self.equation.weights) - self.basis.shape[1]
+        for column in np.flatnonzero(
+            self.equation.endogenous & self.equation.independent[0]
+        ).tolist():
+            place = self._place(np.array([column]))
+            own, covariance = self._reduced_form(place, clusters)
+            values = self.small[:, place[0]]
+            left = np.sum(
+                (values - self.small @ self.basis @ ((self.small @ self.basis).T @ values)) ** 2
+            )
+            wald = float(own @ np.linalg.pinv(covariance, hermitian=True) @ own)
+            explained = float(own @ own)
+            stages[column] = FirstStageFit(
+                float(explained / len(own) / left * spare),
+                wald / len(own),
+                float(explained / (explained + left)),
+            )
+        return stages
+
+    def coefficients(self, line: Array, clusters: Clusters) -> tuple[Array, Array]:
+        """The intercept and the independent regressors' coefficients, and their sandwich covariance.
+
+        `line` is the fitted function, as its value at the regressors' mean and its slopes.
+        """
+        everything = np.append(0, self._place(np.arange(len(line) - 1)))
+        own = everything[np.append(True, self.equation.independent[0])]
+        picked, lengths = (
+            np.eye(self.design.width)[:, own],
+            np.linalg.norm(self.small[:, own], axis=0),
+        )
+        sizes = (
+            np.linalg.lstsq(
+                self.small[:, own] / lengths, self.small[:, everything] @ line, rcond=None
+            )[0]
+            / lengths
+        )
+        residual = np.eye(self.design.width)[-1] - picked @ sizes
+        residual[0] += self.design.mean[-1]
+        solver = np.linalg.pinv(self._projected(picked) / lengths) / lengths[:, None]
+        covariance = clusters.covariance(
+            self._contributions(self.basis @ solver.T, residual[:, None])
+        )
+        uncenter = np.eye(len(own))
+        uncenter[0, 1:] = -self.design.mean[own[1:] - 1]
+        return uncenter @ sizes, uncenter @ covariance @ uncenter.T
+
+    def anderson_rubin(self, column: int, clusters: Clusters) -> AndersonRubin:
+        """The test of the coefficient on the one endogenous regressor."""
+        places = np.array([self.design.width - 1, self._place(column)])
+        units = np.linalg.norm(self.small[:, places], axis=0).clip(min=1e-300)
+        fitted, covariance = self._reduced_form(places, clusters)
+        scales = units.repeat(len(fitted) // 2)
+        return AndersonRubin(
+            fitted / scales, covariance / scales / scales[:, None], units[0] / units[1]
+        )
+
+
+@frozen(eq=False)
+class AndersonRubin:
+    """The reduced forms of y and of x, end to end, with their covariance, in units of `scale`."""
+
+    fitted: Array
+    covariance: Array
+    scale: float
+
+    def accepted(self, level: float) -> list[tuple[float, float]]:
+        """The intervals of β where the instruments do not predict y − β·x.
+
+        With a = the reduced form of y − β·x and V its covariance, the ends are where
+        critical·V − a·aᵀ is singular, which is a quadratic eigenvalue problem.
+        """
+        count = len(self.fitted) // 2
+        margin = chdtri(count, 1 - level) * self.covariance - np.outer(self.fitted, self.fitted)
+        margin = margin / (np.abs(margin).max() or 1.0)
+        (yy, yx), (xy, xx) = (np.hsplit(half, 2) for half in np.vsplit(margin, 2))
+        zero, one = np.zeros_like(yy), np.eye(count)
+        roots = eigvals(
+            np.block([[zero, one], [-yy, yx + xy]]), np.block([[one, zero], [zero, xx]])
+        )
+        ends = np.sort(
+            roots.real[np.isfinite(roots) & (np.abs(roots.imag) <= 1e-9 * np.abs(roots))]
+        )
+        cuts, intervals = [-np.inf, *ends.tolist(), np.inf], []
+        for low, high in zip(cuts[:-1], cuts[1:], strict=True):
+            beta = np.tan((np.arctan(low) + np.arctan(high)) / 2)
+            if low < high and np.linalg.eigvalsh(yy - beta * (yx + xy) + beta**2 * xx)[0] > -1e-12:
+                start = intervals.pop()[0] if intervals and intervals[-1][1] == low else low
+                intervals.append((start, high))
+        return [(float(low * self.scale), float(high * self.scale)) for low, high in intervals]

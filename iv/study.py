@@ -1,0 +1,75 @@
+"""Monte Carlo studies."""
+
+from collections.abc import Callable, Iterable, Mapping
+from itertools import product
+from os import PathLike
+from typing import Any
+
+import narwhals.stable.v2 as nw
+from joblib import Memory
+from sklearn.base import clone
+
+from iv.tasks import run_tasks
+
+
+def monte_carlo(
+    designs: Mapping[str, Callable[[int], Any]],
+    estimators: Mapping[str, Any],
+    measure: Callable[[Any, Any], Mapping[str, Any]],
+    seeds: int | Iterable[int],
+    *,
+    cache: str | PathLike[str] | None = None,
+    n_jobs: int | None = None,
+    verbose: bool | None = None,
+    backend: Any = "pandas",
+) -> Any:
+    """Run measure(estimator, design(seed)) for every design, estimator and seed.
+
+    Returns a data frame of the `backend`, with one row for each: the columns design, estimator and
+    seed, and then the keys that `measure` returns. It gets a fresh clone, whose `random_state` is
+    the seed unless you set one.
+
+    With a `cache` folder each finished row is kept, so an interrupted study goes on where it
+    stopped. The cache knows a function by its name, and does not notice an edit to its code.
+
+    >>> import numpy as np
+    >>> from iv import LinearIV
+    >>> def draw(seed):
+    ...     z, confounder = np.random.default_rng(seed).normal(size=(2, 500))
+    ...     return {"X": z + confounder, "y": z + 2 * confounder, "instruments": z}
+    >>> def slope(estimator, data):
+    ...     return {"slope": estimator.fit(**data).coef_[0]}
+    >>> table = monte_carlo({"plain": draw}, {"2SLS": LinearIV()}, slope, seeds=20)
+    >>> list(table.columns), float(table["slope"].mean().round(1))
+    (['design', 'estimator', 'seed', 'slope'], 1.0)
+    """
+    numbers = range(seeds) if isinstance(seeds, int) else [int(seed) for seed in seeds]
+    cells = list(product(designs, estimators, numbers))
+    if not cells:
+        raise ValueError("A study needs at least one design, one estimator and one seed.")
+    shared = dict(designs), dict(estimators), measure, Memory(cache, verbose=0)
+    rows = run_tasks(_row, shared, cells, n_jobs, verbose)
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = {name: [row.get(name) for row in rows] for name in names}
+    return nw.from_dict(columns, backend=backend).to_native()
+
+
+def _row(shared: Any, cell: tuple[str, str, int]) -> dict[str, Any]:
+    (designs, estimators, measure, memory), (design, estimator, seed) = shared, cell
+    labels = {"design": design, "estimator": estimator, "seed": seed}
+    try:
+        measured = memory.cache(_measured)(
+            designs[design], clone(estimators[estimator]), measure, seed
+        )
+    except Exception as error:
+        error.add_note(f"This was in the study's row {labels}.")
+        raise
+    if clashes := labels.keys() & measured.keys():
+        raise ValueError(f"measure returns {sorted(clashes)}, which the table uses for its labels.")
+    return labels | measured
+
+
+def _measured(design: Any, estimator: Any, measure: Any, seed: int) -> dict[str, Any]:
+    if estimator.get_params().get("random_state", 0) is None:
+        estimator.set_params(random_state=seed)
+    return dict(measure(estimator, design(seed)))

@@ -1,0 +1,40 @@
+"""Independent tasks through joblib, and so on whatever backend the user has configured."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from attrs import frozen
+from joblib import Parallel, delayed
+
+from games.progress import with_progress
+
+
+@frozen(eq=False)
+class Shared:
+    """What every task reads. Dask's backend sends a large argument to each worker only once."""
+
+    value: Any
+
+    def __sizeof__(self) -> int:
+        return 1 << 20  # it measures no deeper than this
+
+
+def run_tasks(
+    function: Callable[[Any, Any], Any],
+    shared: Any,
+    tasks: Sequence[Any],
+    n_jobs: int | None,
+    verbose: bool | None,
+) -> list[Any]:
+    """[function(shared, task) for task in tasks], with a progress bar on long work."""
+    common = Shared(shared)
+    calls = (delayed(_call)(function, common, task) for task in tasks)
+    results = Parallel(n_jobs, return_as="generator")(calls)
+    return [
+        result
+        for result, _ in zip(results, with_progress(range(len(tasks)), verbose, "fit"), strict=True)
+    ]
+
+
+def _call(function: Callable[[Any, Any], Any], common: Shared, task: Any) -> Any:
+    return function(common.value, task)
