@@ -24,12 +24,11 @@ from iv.declaration import Condition, Unknown
 from iv.enrichment import Enriched, enrich
 from iv.first_stage import STRONG_F
 from iv.held_out import violation
-from iv.report.summary import Summary
-from iv.support import Support
-from oracles.threads import one_blas_thread
 from iv.problem import Problem
+from iv.report.summary import Summary
 from iv.sieve import game as between_sieves
 from iv.solution import Settings, Solution
+from iv.support import Support
 from iv.trees import game as on_rows
 from oracles import (
     Array,
@@ -41,6 +40,7 @@ from oracles import (
     PairingError,
     Sieve,
 )
+from oracles.threads import one_blas_thread
 
 _as_parameters = dataclass(kw_only=True, eq=False, repr=False)
 
@@ -139,7 +139,8 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, **data: Any) -> float:
         """Minus an unbiased estimate of Σ E[E[residual | given]²] on these rows, which should be
         new ones. It is zero at the truth, give or take noise. R² would reward the confounded
-        fit.""" check_is_fitted(self)
+        fit."""
+        check_is_fitted(self)
         conditions, tables = self._declared(X, y, sample_weight, data)
         return -violation(conditions, tables, {curve.name: curve for curve in self.curves_})
 

@@ -151,8 +151,8 @@ class LinearIV(SingleEquation):
             facts[f"Anderson-Rubin set for {next(iter(self.first_stage_))}"] = (
                 " and ".join(spans) or "empty"
             )
-        weak = "The instruments are weak, so the standard errors mislead. The intervals allow for
-        that." return Summary(
+        weak = "Weak instruments make the standard errors mislead. The intervals allow for that."
+        return Summary(
             "Two-stage least squares" if self.first_stage_ else "Least squares",
             facts,
             table,

@@ -5,8 +5,8 @@ from itertools import product
 from os import PathLike
 from typing import Any
 
+import joblib
 import narwhals.stable.v2 as nw
-from joblib import Memory
 from sklearn.base import clone
 
 from iv.tasks import run_tasks
@@ -30,7 +30,8 @@ def monte_carlo(
     the seed unless you set one.
 
     With a `cache` folder each finished row is kept, so an interrupted study goes on where it
-    stopped. The cache knows a function by its name, and does not notice an edit to its code.
+    stopped. The cache knows a function by its name, so it takes no lambda, and does not notice an
+    edit to the code.
 
     >>> import numpy as np
     >>> from iv import LinearIV
@@ -47,7 +48,11 @@ def monte_carlo(
     cells = list(product(designs, estimators, numbers))
     if not cells:
         raise ValueError("A study needs at least one design, one estimator and one seed.")
-    shared = dict(designs), dict(estimators), measure, Memory(cache, verbose=0)
+    # A worker could not hash a function of the user's script, so the keys are made here.
+    pairs = product(designs, estimators) if cache is not None else ()
+    keys = {(d, e): joblib.hash((designs[d], clone(estimators[e]), measure)) for d, e in pairs}
+    cached = joblib.Memory(cache, verbose=0).cache(_measured, ignore=["parts"])
+    shared = dict(designs), dict(estimators), measure, cached, keys
     rows = run_tasks(_row, shared, cells, n_jobs, verbose)
     names = dict.fromkeys(name for row in rows for name in row)
     columns = {name: [row.get(name) for row in rows] for name in names}
@@ -55,12 +60,11 @@ def monte_carlo(
 
 
 def _row(shared: Any, cell: tuple[str, str, int]) -> dict[str, Any]:
-    (designs, estimators, measure, memory), (design, estimator, seed) = shared, cell
+    (designs, estimators, measure, cached, keys), (design, estimator, seed) = shared, cell
     labels = {"design": design, "estimator": estimator, "seed": seed}
     try:
-        measured = memory.cache(_measured)(
-            designs[design], clone(estimators[estimator]), measure, seed
-        )
+        parts = designs[design], clone(estimators[estimator]), measure
+        measured = cached(keys.get((design, estimator)), seed, parts)
     except Exception as error:
         error.add_note(f"This was in the study's row {labels}.")
         raise
@@ -69,7 +73,8 @@ def _row(shared: Any, cell: tuple[str, str, int]) -> dict[str, Any]:
     return labels | measured
 
 
-def _measured(design: Any, estimator: Any, measure: Any, seed: int) -> dict[str, Any]:
+def _measured(key: str | None, seed: int, parts: Any) -> dict[str, Any]:
+    design, estimator, measure = parts
     if estimator.get_params().get("random_state", 0) is None:
         estimator.set_params(random_state=seed)
     return dict(measure(estimator, design(seed)))

@@ -11,13 +11,14 @@ import numpy as np
 
 from iv.problem import Problem, Restriction, at
 from iv.sieve.evidence import Evidence, Noise
-from iv.sieve.stages import by_block, coefficients, next_stage
+from iv.sieve.stages import by_block, coefficients, components_of, next_stage
 from oracles import Array, Sieve
 from oracles.sieves.blocks import Block, Sample, expand
 from oracles.sieves.maps import Joined, chunks
 
 _MOST_TARGETS = 24
 _ROOM = 3.5
+_FEW_COLUMNS = 6
 
 
 def choose_critic(problem: Problem, restriction: Restriction, scale: float) -> list[Block]:
@@ -28,6 +29,9 @@ def choose_critic(problem: Problem, restriction: Restriction, scale: float) -> l
     sample = Sample(given, weights, restriction.excluded, restriction.keys, scale)
     if sieve.fixed_penalty is not None:
         return sieve.blocks(sample)
+    if restriction.probes and given.shape[1] <= _FEW_COLUMNS:
+        blocks = sieve.blocks(sample)
+        return _keep(blocks, np.zeros(len(components_of(blocks))), sample, restriction)
     targets = _targets(problem, restriction)
     while True:
         blocks = sieve.blocks(sample)
@@ -40,8 +44,8 @@ def choose_critic(problem: Problem, restriction: Restriction, scale: float) -> l
 
 
 def _targets(problem: Problem, restriction: Restriction) -> Array:
-    """The outcome and the regressors, standardised. A few regressors add their rounded absolute values,
-    since a curve is identified by how the instruments move more than the mean."""
+    """The outcome and the regressors, standardised. A few regressors add their rounded absolute
+    values, since a curve is identified by how the instruments move more than the mean."""
     used = restriction.weights > 0
     weights, parts = restriction.weights[used], []
     for function, slot, coefficient in restriction.readings:

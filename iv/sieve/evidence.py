@@ -19,7 +19,7 @@ from oracles import Array
 from oracles.product import spans
 from oracles.sieves.blocks import Block, expand
 
-_SIGNALS = np.exp(np.arange(-2, 22, 0.4))  # the values of v·max(s) that are tried
+_SIGNALS = np.exp(np.arange(-2, 22, 0.5))  # the values of v·max(s) that are tried
 _WIDE = 1e4  # the variance of a free component, on a standardised outcome
 _MOST_STEPS = 200
 _LONE_COST = 1.5  # most curves that noise lets in come alone, and spoil what was a true line
@@ -173,7 +173,9 @@ class Evidence:
         spectrum, squares = spectrum * real, squares * real[:, :, None]
         tried = np.minimum(_SIGNALS / np.maximum(spectrum[:, -1:], 1e-9), self.widest)
         growth = 1 + tried[:, :, None] * spectrum[:, None]
-        gains = (tried[:, :, None] / growth) @ squares - np.log(growth).sum(axis=2, keepdims=True)
+        gains = (tried[:, :, None] / growth) @ squares - np.log(growth, dtype=np.float32).sum(
+            axis=2, keepdims=True
+        )
         top = gains.max(axis=1) / 2
         near = gains >= 2 * (top[:, None] - drop)
         own = np.where(near, tried[:, :, None], 0.0).max(axis=1)
@@ -194,7 +196,7 @@ class Evidence:
         for component in np.flatnonzero((posterior.variances > 0) & self.optional):
             (gain,), (best,) = self._best(*self._left_out(posterior, component), costs[[component]])
             best *= gain > costs[component]
-            if not 0.6 < best / posterior.variances[component] < 1.6:
+            if not 0.55 < best / posterior.variances[component] < 1.8:
                 variances = posterior.variances.copy()
                 variances[component] = best
                 posterior = self.posterior(variances, slopes, noise)
