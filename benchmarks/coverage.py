@@ -31,6 +31,8 @@ def instrumented(curve, noise, seed):
         draws[:] = (draws + rng.normal(size=(4, ROWS // 10))[:, clusters]) / 2**0.5
         data["clusters"] = clusters
     x = z + 0.7 * hidden + 0.5 * v
+    if noise == "faint":  # a first-stage F near 30
+        z = 0.23 * z + rng.normal(size=ROWS)
     y = (
         CURVES[curve][0](x)
         + 0.8 * hidden
@@ -122,7 +124,13 @@ def band_covers(estimator, design):
     return measured
 
 
-SETTINGS = [("smooth", "even"), ("kinked", "even"), ("smooth", "uneven"), ("smooth", "clustered")]
+SETTINGS = [
+    ("smooth", "even"),
+    ("kinked", "even"),
+    ("smooth", "uneven"),
+    ("smooth", "clustered"),
+    ("smooth", "faint"),
+]
 STUDIES = {
     **{
         f"derivative-{curve}-{noise}": (

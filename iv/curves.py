@@ -1,11 +1,11 @@
 """Fitted functions in the user's own units."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import frozen
 
-from iv.enrichment import Powers
 from iv.equation import Reader
 from oracles import Array, Function
 from oracles.sieves.maps import chunks
@@ -26,7 +26,7 @@ class Line:
 
     intercept: float
     slopes: Array | None = None
-    powers: Powers | None = None
+    powers: Callable[[Array], Array] | None = None
 
     def __call__(self, regressors: Array) -> Array:
         if self.slopes is None:

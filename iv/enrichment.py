@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from iv.equation import Equation
 from iv.first_stage import STRONG_F, FirstStage, effective_rows
@@ -47,10 +48,25 @@ class Enriched:
     `extra` instruments. The first stage takes in both."""
 
     equation: Equation
-    powers: Powers | None
+    powers: Callable[[Array], Array] | None
     curved: Array
     extra: Array
     first_stage: FirstStage
+
+    def remeasured(self) -> Enriched:
+        """With the first stage of its present columns."""
+        equation = self.equation
+        matrices = [equation.instruments, self.curved, self.extra, equation.regressors]
+        added = np.repeat([False, True], [self.curved.shape[1], self.extra.shape[1]])
+        outside = np.append(equation.excluded, added)
+        groups = ~outside, outside, np.append(np.zeros(len(outside), bool), equation.endogenous)
+        controls, instruments, treatments = map(np.flatnonzero, groups)
+        return evolve(
+            self,
+            first_stage=FirstStage.of(
+                matrices, controls, instruments, treatments, equation.weights
+            ),
+        )
 
     def linear_part(self, least_f: float) -> Array:
         """Maps the regressors to the controls and the directions whose F is at least `least_f`."""
@@ -83,21 +99,10 @@ def enrich(equation: Equation, curves: bool = True) -> Enriched:
     if not curves:
         return Enriched(equation, None, nothing, nothing, stage)
     powers = _confounding_powers(equation)
-    curved, best = powers(equation.regressors), nothing
-
-    def first_stage(extra: Array) -> FirstStage:
-        matrices = [equation.instruments, curved, extra, equation.regressors]
-        outside = np.concatenate(
-            [equation.excluded, np.zeros(curved.shape[1]), np.ones(extra.shape[1])]
-        )
-        treatments = len(outside) + np.flatnonzero(equation.endogenous)
-        return FirstStage.of(
-            matrices, np.flatnonzero(outside == 0), np.flatnonzero(outside), treatments, weights
-        )
-
-    if curved.size:
-        stage = first_stage(nothing)
-    if stage.weakest < _PRECISE_F:
+    enriched = Enriched(equation, powers, powers(equation.regressors), nothing, stage)
+    if enriched.curved.size:
+        enriched = enriched.remeasured()
+    if enriched.first_stage.weakest < _PRECISE_F:
         ranks = _ranks(equation.instruments, weights)
         own, controls = ranks[:, equation.excluded], ranks[:, ~equation.excluded]
         graded = own[:, _has_many_values(own[weights > 0])]
@@ -105,10 +110,10 @@ def enrich(equation: Equation, curves: bool = True) -> Enriched:
         if controls.shape[1] * own.shape[1] <= _MOST_PRODUCTS:
             expansions.append((own[:, :, None] * controls[:, None]).reshape(len(own), -1))
         for expansion in filter(np.size, expansions):
-            wider = first_stage(expansion)
-            if wider.weakest > max(stage.weakest, STRONG_F):
-                stage, best = wider, expansion
-    return Enriched(equation, powers, curved, best, stage)
+            wider = evolve(enriched, extra=expansion).remeasured()
+            if wider.first_stage.weakest > max(enriched.first_stage.weakest, STRONG_F):
+                enriched = wider
+    return enriched
 
 
 def _confounding_powers(equation: Equation) -> Powers:

@@ -15,7 +15,8 @@ from iv.inference.functionals import treatment
 from iv.report.plots import plot_band
 from iv.report.summary import Summary
 from iv.sieve.stages import coefficients, components_of, function_of
-from iv.sieve.tuning import Tuned, tune
+from iv.sieve.tuning import tune
+from iv.sieve.weighting import Tuned
 from oracles import Array
 from oracles.sieves.blocks import expand
 from oracles.sieves.maps import Joined, chunks
@@ -98,7 +99,7 @@ def confidence_band(
     `sample_weight`, `clusters` and `random_state`.
 
     A fit that is best for prediction smooths too much for a band. So the centre is a refit, with no
-    control variates or shape limit, whose prior on the column is as wide as the evidence allows.
+    shape limit, whose prior on the column is as wide as the evidence allows.
     Its variance is the sandwich's plus that of the smoothing bias under that prior.
 
     >>> from iv import MinimaxIV
@@ -130,7 +131,7 @@ def confidence_band(
     with one_blas_thread():
         levels, scale = settings.standardization(problem)
         standard = problem.standardized(levels, scale)
-        tuned = tune(standard, scale, correct=False)
+        tuned = tune(standard, scale)
         moved = [
             k for k, (origin, _) in enumerate(domain.reader.keys) if origin in table.dependents(key)
         ]
@@ -192,9 +193,10 @@ def _refit(problem: Any, tuned: Tuned, moved: list[int], bound: Bound) -> tuple[
     blocks, (projection,), (half,) = tuned.blocks, tuned.projections, tuned.halves
     rows, variances = tuned.rows, tuned.variances
     effects = expand(rows[:, 1:], blocks)
-    if tuned.evidence is not None and tuned.posterior is not None:
-        slopes = -effects.T @ rows[:, :1] / tuned.temperature
-        generous = tuned.evidence.generous(tuned.posterior, slopes, _DROP)
+    if tuned.search is not None:
+        generous = tuned.search.evidence.generous(
+            tuned.search.posterior, tuned.search.slopes, _DROP
+        )
         own = [
             c.kind == "bent" or c.linear or v > 0
             for c, v in zip(components_of(blocks), variances, strict=True)
@@ -204,8 +206,10 @@ def _refit(problem: Any, tuned: Tuned, moved: list[int], bound: Bound) -> tuple[
         variances = np.where(
             np.logical_and(own, touched), np.maximum(variances, generous.clip(max=1.0)), variances
         )
-    each = np.repeat(variances, [rank for block in blocks for rank in block.ranks])
-    effects, penalties = effects[:, each > 0], np.sqrt(tuned.temperature / each[each > 0])
+    ranks = [rank for block in blocks for rank in block.ranks]
+    each, priorities = np.repeat(variances, ranks), np.repeat(tuned.priorities, ranks)
+    effects, priorities = effects[:, each > 0], priorities[each > 0]
+    penalties = priorities * np.sqrt(tuned.temperature / each[each > 0])
     solver = np.linalg.pinv(np.vstack([effects, np.diag(penalties)]), 1e-12)
     estimate, bias = -solver[:, : len(rows)] @ rows[:, 0], solver[:, len(rows) :]
     sizes = coefficients(blocks, variances, estimate)
@@ -213,5 +217,7 @@ def _refit(problem: Any, tuned: Tuned, moved: list[int], bound: Bound) -> tuple[
     observed = bound.clusters.covariance(projection.influence(residual, np.concatenate(sizes)))
     spectrum, axes = np.linalg.eigh(half @ observed @ half.T)
     noise = solver[:, : len(rows)] @ axes * np.sqrt(spectrum.clip(min=0))
-    root = np.hstack([noise, bias * np.sqrt(tuned.temperature) * (tuned.evidence is not None)])
+    root = np.hstack(
+        [noise, bias * priorities * tuned.temperature**0.5 * (tuned.search is not None)]
+    )
     return np.concatenate(sizes), np.vstack(coefficients(blocks, variances, root))

@@ -9,11 +9,10 @@ import numpy as np
 from attrs import frozen
 from scipy.special import chdtrc
 
-from iv.declaration import Condition, Unknown
 from iv.equation import Equation
-from iv.estimator import MomentEstimator
 from iv.first_stage import STRONG_F, effective_rows
 from iv.held_out import RankPowers, contributions
+from iv.inference.calibration import Regression
 from iv.inference.engine import Bound, Fold, fit_without
 from iv.inference.least_squares import LeastSquares
 from iv.report.summary import Summary
@@ -97,7 +96,7 @@ def diagnose(estimator: Any, X: Any, y: Any, **keywords: Any) -> Diagnostics:
     >>> round(report.strengths[0].partial_r2, 1), report.moment_tests[0].p_value < 0.001
     (0.8, True)
     """
-    bound = Bound.of(estimator, X, y, {"n_repeats": 1} | keywords)
+    bound = Bound.of(estimator, X, y, {"n_folds": 5, "n_repeats": 1} | keywords)
     problem, folds = bound.problem, bound.draws()[0]
     held = run_tasks(
         _residuals, (bound.estimator, problem), folds, bound.options.n_jobs, bound.options.verbose
@@ -120,16 +119,11 @@ def _residuals(shared: Any, fold: Fold) -> Array:
     return np.array(problem.residuals(fit_without(estimator, problem, fold, []), fold.rows))
 
 
-class _Regression(MomentEstimator):
-    def declare(self, X: Any, y: Any) -> Condition:
-        return Condition(y - Unknown()(X), given=X)
-
-
 def _unexplained(X: Array, target: Array, weights: Array) -> tuple[Array, float]:
     """The residuals of a regression, and its degrees of freedom."""
     if not X.shape[1]:
         return target - weights @ target, 1.0
-    model = _Regression().fit(X, target, sample_weight=weights)
+    model = Regression().fit(X, target, sample_weight=weights)
     return target - model.predict(X), 1 + sum(each.degrees_of_freedom for each in model.choices_)
 
 

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
@@ -20,8 +21,10 @@ from sklearn.utils import check_scalar
 from iv.binding import Data
 from iv.curves import Curve
 from iv.declaration import Term
+from iv.enrichment import Enriched
 from iv.estimator import MomentEstimator
 from iv.first_stage import STRONG_F
+from iv.inference.calibration import Calibration, with_control_curves
 from iv.inference.clusters import Clusters
 from iv.inference.effect import Effect
 from iv.inference.riesz import RieszRepresenter, adjoint
@@ -46,8 +49,8 @@ class Options:
         A column of labels. The effect is then averaged within each group.
     n_folds, n_repeats
         The folds, and how often to draw them. The estimate is the median over the draws, and their
-        spread adds to the variance. One fold fits and scores on all rows, which suits linear
-        models.
+        spread adds to the variance. One fold fits and scores on all rows. That is
+        the default for a linear model, and for any other it is five.
     riesz
         An estimator whose `learner` and `adversary` find the Riesz representer. By default those
         of `RieszRepresenter`, but a model of plain `Features` keeps its own classes, swapped.
@@ -58,7 +61,7 @@ class Options:
     sample_weight: Any = None
     clusters: Any = None
     by: Any = None
-    n_folds: int = 5
+    n_folds: int | None = None
     n_repeats: int = 3
     riesz: MomentEstimator | None = None
     random_state: Any = None
@@ -70,7 +73,8 @@ class Options:
         """These options, and the other keywords, which are the estimator's data."""
         own = {name: value for name, value in keywords.items() if name in Options.__annotations__}
         options = Options(**own)
-        check_scalar(options.n_folds, "n_folds", Integral, min_val=1)
+        if options.n_folds is not None:
+            check_scalar(options.n_folds, "n_folds", Integral, min_val=1)
         check_scalar(options.n_repeats, "n_repeats", Integral, min_val=1)
         return options, {name: value for name, value in keywords.items() if name not in own}
 
@@ -91,6 +95,7 @@ class Bound:
     data: Data
     clusters: Clusters
     options: Options
+    stages: Sequence[Enriched]
     weakest: float
 
     @staticmethod
@@ -105,19 +110,28 @@ class Bound:
         estimator = clone(estimator)
         with one_blas_thread():
             problem, data = estimator.bind(X, y, options.sample_weight, named)
-            stages = estimator.first_stages(problem)
+            stages = [with_control_curves(each) for each in estimator.first_stages(problem)]
+        if options.n_folds is None:
+            classes = [d.unknown.learner for d in problem.domains] + [r.adversary for r in problem.restrictions]
+            options = evolve(options, n_folds=1 if all(each == Features() for each in classes) else 5)
         for stage in stages * warn:
             stage.warn_if_weak(stacklevel=5)
         weakest = min((stage.first_stage.weakest for stage in stages), default=np.inf)
         return Bound(
-            estimator, problem, data, Clusters.read(options.clusters, data), options, weakest
+            estimator,
+            problem,
+            data,
+            Clusters.read(options.clusters, data),
+            options,
+            stages,
+            weakest,
         )
 
     def draws(self) -> list[list[Fold]]:
         """The folds of each repeat."""
         seeds = [self.options.random_state, self.estimator.random_state, 0]
         rng = np.random.default_rng(next(seed for seed in seeds if seed is not None))
-        count = self.options.n_folds
+        count = self.options.n_folds or 1
         if count == 1:
             return [[Fold(np.arange(len(self.problem)), int(rng.integers(2**31)))]]
         return [
@@ -132,7 +146,7 @@ class Bound:
             self.options,
             {"Estimator": type(self.estimator).__name__, "Rows": len(self.problem)},
         )
-        if options.n_folds > 1:
+        if options.n_folds != 1:
             facts["Cross-fitting"] = (
                 f"{options.n_folds} folds, drawn {options.n_repeats}"
                 f" time{'s' * (options.n_repeats > 1)}"
@@ -213,7 +227,7 @@ def cross_fit(
     points = domain.reader.encode(data.table(X, "X"), population | (domain.supports[0] > 0))
     probes = data.probes(terms, domain.reader, population)
     names, masks = _groups(bound, name, population)
-    shares = [mask / (problem.weights @ mask) for mask in masks]
+    shares = np.array([mask / (problem.weights @ mask) for mask in masks])
     riesz = bound.options.riesz or _default_riesz(problem)
     adjoints = [
         adjoint(problem, points, [Probe(rows, factor * share) for rows, factor in probes], riesz)
@@ -224,14 +238,16 @@ def cross_fit(
     folds = [fold for draw in draws for fold in draw]
     results = iter(run_tasks(_score, shared, folds, options.n_jobs, options.verbose))
     estimates, influence, caught = [], [], []
-    for draw in draws:
-        plain, corrections = np.empty(len(problem)), np.empty((len(problem), len(shares)))
-        for fold in draw:
-            plain[fold.rows], corrections[fold.rows], heard = next(results)
-            caught += heard
-        weights = problem.weights[:, None] * np.transpose(shares)
-        estimates.append(plain @ weights + corrections.sum(axis=0))
-        influence.append(weights * (plain[:, None] - estimates[-1]) + corrections)
+    with one_blas_thread():
+        calibration, weights = Calibration.of(problem, bound.stages), problem.weights * shares
+        for draw in draws:
+            order = np.argsort(np.concatenate([fold.rows for fold in draw]))
+            *parts, heard = zip(*islice(results, len(draw)), strict=True)
+            held = [np.concatenate(part, axis=-1)[..., order] for part in parts]
+            plain, corrections = calibration.apply(probes, shares, *held)
+            estimates.append(weights @ plain + corrections.sum(axis=1))
+            influence.append((weights * (plain - estimates[-1][:, None]) + corrections).T)
+            caught += [message for messages in heard for message in messages]
     if caught:
         warnings.warn(
             f"In {len(caught)} of the fits: {caught[0]}", ConvergenceWarning, stacklevel=3
@@ -264,20 +280,20 @@ def _default_riesz(problem: Problem) -> MomentEstimator:
     return RieszRepresenter()
 
 
-def _score(shared: Any, fold: Fold) -> tuple[Array, Array, list[str]]:
-    """On a fold's rows, m(ĝ), and for each functional the weighted corrections."""
+def _score(shared: Any, fold: Fold) -> tuple[Array, Array, Array, list[str]]:
+    """On a fold's rows: m(ĝ), the residuals, and each population's weighted representers."""
     estimator, problem, riesz, adjoints, probes = shared
-    rows = fold.rows
+    rows, representers = fold.rows, []
     messages: list[str] = []
     with one_blas_thread():
         curves = fit_without(estimator, problem, fold, messages)
-        plain = sum(
-            at(factor, rows) * curves[problem.target].predict(X[rows]) for X, factor in probes
-        )
+        plain = sum(at(c, rows) * curves[problem.target].predict(X[rows]) for X, c in probes)
+        for each in adjoints:
+            pairs = zip(
+                fit_without(riesz, each, fold, messages)[::-1], problem.restrictions, strict=True
+            )
+            representers.append(
+                [own.weights[rows] * q.predict(own.given[rows]) for q, own in pairs]
+            )
         residuals = problem.residuals(curves, rows)
-        corrections = np.zeros((len(adjoints), len(rows)))
-        for total, each in zip(corrections, adjoints, strict=True):
-            representers = fit_without(riesz, each, fold, messages)[::-1]
-            for q, own, residual in zip(representers, problem.restrictions, residuals, strict=True):
-                total += own.weights[rows] * q.predict(own.given[rows]) * residual
-    return np.asarray(plain), corrections.T, messages
+    return np.asarray(plain), np.array(residuals), np.array(representers), messages

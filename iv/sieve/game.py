@@ -14,7 +14,8 @@ from iv.curves import Choice, Curve, Line
 from iv.moments import Moment, MomentLoss
 from iv.problem import Domain, Problem
 from iv.sieve.stages import by_block, function_of
-from iv.sieve.tuning import Tuned, tune
+from iv.sieve.tuning import tune
+from iv.sieve.weighting import Tuned
 from iv.solution import EXACT_TOL, Settings, Solution
 from oracles import Array, Function, Oracle, Product, Quadratic, Space, Span
 from oracles.product import spans
@@ -64,7 +65,10 @@ class Compressed:
         """Tune a standardised problem."""
         tuned = tune(problem, scale)
         pilots: Sequence[Array | None] = tuned.pilot() or [None] * len(tuned.blocks)
-        chosen = zip(tuned.blocks, by_block(tuned.variances, tuned.blocks), pilots, strict=True)
+        variances, priorities = (
+            by_block(v, tuned.blocks) for v in (tuned.variances, tuned.priorities)
+        )
+        chosen = zip(tuned.blocks, variances, priorities, pilots, strict=True)
         parts = [_part(*each, tuned.temperature) for each in chosen]
         rows, places = tuned.rows, spans(block.width for block in tuned.blocks)
         played = [(part, at) for part, at in zip(parts, places, strict=True) if part is not None]
@@ -113,13 +117,15 @@ def solve(problem: Problem, settings: Settings) -> Solution:
     return Solution(game, result, curves, scale, choices)
 
 
-def _part(block: Block, variances: Array, pilot: Array | None, temperature: float) -> Part | None:
+def _part(
+    block: Block, variances: Array, priorities: Array, pilot: Array | None, temperature: float
+) -> Part | None:
     each = np.repeat(variances, block.ranks)
     limit = block.limit and block.limit(pilot)
     if not limit:
         if not each.any():
             return None
-        roots = np.sqrt(temperature / each[each > 0])
+        roots = np.sqrt(temperature / each[each > 0]) * np.repeat(priorities, block.ranks)[each > 0]
         return Part(block.directions(variances > 0), np.diag(roots)[roots > 0], Space(len(roots)))
     if not block.smoothed:
         return Part(None, np.zeros((0, block.width)), limit)
@@ -127,7 +133,7 @@ def _part(block: Block, variances: Array, pilot: Array | None, temperature: floa
     scaled = block.directions(variances > 0) * np.sqrt(each[each > 0].clip(max=1e4))
     axes, singular, _ = np.linalg.svd(scaled)
     spectrum = np.append(singular**2, np.zeros(block.width - len(singular))) + 1e-4 / block.width
-    return Part(None, (axes * np.sqrt(temperature / spectrum)).T, limit)
+    return Part(None, (axes * np.sqrt(temperature / spectrum)).T * priorities.max(), limit)
 
 
 def _game(links: Sequence[Compressed]) -> ZeroSumGame:
@@ -140,7 +146,7 @@ def _game(links: Sequence[Compressed]) -> ZeroSumGame:
         # A faint ridge on the free coordinates gives every best response a finite answer.
         free = np.repeat([isinstance(each, Space) for each in sets], [each.size for each in sets])
         penalties = np.vstack(
-            [penalties, 1e-5 * (np.flatnonzero(free)[:, None] == np.arange(len(free)))]
+            [penalties, 1e-7 * (np.flatnonzero(free)[:, None] == np.arange(len(free)))]
         )
 
     tested = np.arange(len(effects) + len(penalties)) < len(effects)
@@ -190,9 +196,11 @@ def _critics(tuned: Tuned) -> tuple[Array, list[Oracle]]:
 
 
 def _choices(problem: Problem, tuned: Tuned) -> list[Choice]:
-    if tuned.evidence is None or tuned.posterior is None:
+    if tuned.search is None:
         return []
-    freedom = tuned.by_function(by_block(tuned.evidence.freedom(tuned.posterior), tuned.blocks))
+    freedom = tuned.by_function(
+        by_block(tuned.search.evidence.freedom(tuned.search.posterior), tuned.blocks)
+    )
     return [
         Choice(
             domain.unknown.name,

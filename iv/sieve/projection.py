@@ -76,8 +76,8 @@ class Projection:
 
     `embedding` takes the critic's coefficients to those coordinates, and `whitener` back. `errors`
     takes the `tests` to the variates' standardised noise, and `loadings` takes (1, β) to r's
-    covariance with that. `probed` is the covariance of the functional on Q. `moved` marks the
-    learners' components that the instruments move at all.
+    covariance with that. `probed` is the covariance of the functional on Q. `squares` is the mean
+    square of the effect of each of the learners' directions.
     """
 
     critic: Sequence[Block]
@@ -92,7 +92,7 @@ class Projection:
     embedding: Array
     probed: Array | None
     damping: Array | None
-    moved: Array
+    squares: Array
 
     @staticmethod
     def of(
@@ -133,11 +133,8 @@ class Projection:
             smoother = _first_stage(critic, embedding, fitted, sizes, restriction.rows)
             corrected = moments - (fitted - smoother @ fitted) @ standard @ errors.T @ cross
         damping = _damping(critic, embedding, restriction.adversary.fixed_penalty)
-        parts = zip(blocks, places, squares, strict=True)
-        moved = [
-            _moved(block, moments[:, place], square, restriction.rows)
-            for block, place, square in parts
-        ]
+        pairs = zip(blocks, squares, strict=True)
+        totals = [expand(expand(square, [block]).T, [block]).diagonal() for block, square in pairs]
         return Projection(
             critic,
             tests,
@@ -151,7 +148,7 @@ class Projection:
             embedding,
             probed,
             damping,
-            np.concatenate(moved),
+            np.concatenate(totals),
         )
 
     @property
@@ -238,21 +235,6 @@ def _tests(
     )
 
 
-def _moved(block: Block, moments: Array, gram: Array, rows: float) -> Array:
-    """Whether the critic explains more of each component than it would of noise.
-
-    One that it does not is fitted through the critic's noise alone, which is to say by OLS.
-    """
-    explained = np.sum(expand(moments, [block]) ** 2, axis=0)
-    total = (
-        gram.diagonal()
-        if block.roots is None
-        else np.vecdot(block.roots, gram @ block.roots, axis=0)
-    )
-    chance = min((len(moments) + 3 * (2 * len(moments)) ** 0.5) / rows, 0.9)
-    return np.add.reduceat(explained - chance * total, np.cumsum([0, *block.ranks[:-1]])) > 0
-
-
 def _functional(restriction: Restriction, basis: FeatureMap) -> tuple[Array, Array]:
     """The mean and the covariance of the restriction's functional on each function of the basis."""
     mean = square = np.zeros(())
@@ -281,6 +263,10 @@ def _first_stage(
     evidence, design = Evidence(critic, rows * embedding.T @ embedding), expand(embedding, critic)
     slopes = rows * design.T @ fitted / np.sqrt(squares)
     posterior = evidence.maximize(slopes, noise=Noise(np.full(len(squares), rows), rows))
+    if (pooled := np.array([each.kind == "lines" for each in components_of(critic)])).any():
+        # Many weak instruments may look like none, and then nothing would identify the slope.
+        generous = evidence.generous(posterior, slopes, drop=1.0)
+        posterior = evidence.posterior(np.where(pooled, generous, posterior.variances), slopes)
     used = design[:, posterior.active] @ posterior.root.T
     return rows * used @ used.T
 

@@ -48,7 +48,8 @@ def next_stage(
     for component, strength in zip(components_of(blocks), strengths, strict=True):
         columns = list(component.columns)
         if strength and component.kind == "lines":
-            slopes = np.sum((blocks[0].roots[:, -len(columns) :].T @ sizes[0]) ** 2, axis=1)
+            own = np.array([each is component for each in blocks[0].components])
+            slopes = np.sum((blocks[0].directions(own).T @ sizes[0]) ** 2, axis=1)
             relevance[columns] += strength / bar * slopes / (slopes.sum() or 1.0)
         elif strength:
             relevance[columns] += max(strength / bar, bool(component.cost))

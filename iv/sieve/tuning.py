@@ -5,69 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from attrs import evolve, frozen
 
 from iv.problem import Domain, Problem
 from iv.sieve.critics import choose_critic
-from iv.sieve.evidence import Evidence, Posterior
 from iv.sieve.projection import Projection, Spread
-from iv.sieve.stages import by_block, coefficients, components_of, function_of, next_stage
+from iv.sieve.stages import by_block, next_stage
+from iv.sieve.weighting import Tuned, Weighting, as_stated
 from oracles import Array
-from oracles.product import spans
-from oracles.sieves.blocks import Block, Sample, expand
+from oracles.sieves.blocks import Block, Sample
 
 PILOT_ROWS = 30_000
 """The blocks are placed and screened on at most this many rows. Those that stay see every row."""
 _MOST_ROUNDS = 5
 
 
-@frozen(eq=False)
-class Tuned:
-    """The blocks of each function, the moments, and what the data chose.
-
-    `halves` are the roots of each restriction's weighting matrix. Penalties and weights are in the
-    objective's units, in which the log likelihood is −objective / (2·temperature).
-    """
-
-    learners: Sequence[Sequence[Block]]
-    projections: Sequence[Projection]
-    halves: Sequence[Array]
-    temperature: float
-    variances: Array
-    spreads: Sequence[Spread] = ()
-    evidence: Evidence | None = None
-    posterior: Posterior | None = None
-
-    @property
-    def blocks(self) -> list[Block]:
-        """Every function's blocks, end to end."""
-        return [block for blocks in self.learners for block in blocks]
-
-    @property
-    def rows(self) -> Array:
-        """The weighted moments as [outcome, effects], one row each."""
-        pairs = zip(self.halves, self.projections, strict=True)
-        return np.vstack([half @ projection.corrected for half, projection in pairs])
-
-    def pilot(self) -> list[Array] | None:
-        """Each block's posterior mean, which ignores any limit."""
-        if self.posterior is None:
-            return None
-        return coefficients(self.blocks, self.variances, self.posterior.mean[:, 0])
-
-    def residuals(self, problem: Problem) -> tuple[list[Array], Array]:
-        """Each restriction's residual at the pilot fit, and that fit's coefficients end to end."""
-        pilot = self.pilot() or []
-        functions = list(map(function_of, self.learners, self.by_function(pilot)))
-        return problem.residuals(functions), np.concatenate(pilot)
-
-    def by_function(self, values: Sequence[Array]) -> list[Sequence[Array]]:
-        """Split one entry per block."""
-        return [values[own] for own in spans(map(len, self.learners))]
-
-
-def tune(problem: Problem, scale: float, correct: bool = True) -> Tuned:
-    """For a standardised problem. `correct` allows the control variates."""
+def tune(problem: Problem, scale: float) -> Tuned:
+    """For a standardised problem."""
     few = problem
     if len(problem) > PILOT_ROWS:
         few = problem.take(_pilot_rows(problem))
@@ -76,9 +29,9 @@ def tune(problem: Problem, scale: float, correct: bool = True) -> Tuned:
     samples = [_sample(domain, scale) for domain in few.domains]
     learners = [sieve.blocks(sample) for sieve, sample in zip(sieves, samples, strict=True)]
     if all(sieve.fixed_penalty is not None for sieve in sieves):
-        return _as_stated(problem, critics, learners)
+        return as_stated(problem, learners, _project(problem, critics, learners, correct=False))
 
-    tuned = _maximize(few, critics, learners, [Spread()] * len(critics), correct)
+    tuned = _maximize(few, critics, learners, [Spread()] * len(critics))
     while True:
         samples = _next_samples(samples, tuned)
         revising = [sieve.revises(sample) for sieve, sample in zip(sieves, samples, strict=True)]
@@ -86,10 +39,10 @@ def tune(problem: Problem, scale: float, correct: bool = True) -> Tuned:
             break
         for j in np.flatnonzero(revising):
             learners[j] = sieves[j].blocks(samples[j])
-        tuned = _maximize(few, critics, list(learners), tuned.spreads, correct)
+        tuned = _maximize(few, critics, list(learners), tuned.spreads)
     if few is problem:
         return tuned
-    return _maximize(problem, critics, _promising(tuned, samples), tuned.spreads, correct)
+    return _maximize(problem, critics, _promising(tuned, samples), tuned.spreads)
 
 
 def _pilot_rows(problem: Problem) -> Array:
@@ -124,104 +77,31 @@ def _project(
     return [Projection.of(problem, each, critic, learners, correct) for each, critic in pairs]
 
 
-def _as_stated(
-    problem: Problem, critics: Sequence[Sequence[Block]], learners: Sequence[Sequence[Block]]
-) -> Tuned:
-    """With every penalty fixed, the objective is the declared one, unweighted and uncorrected."""
-    projections = _project(problem, critics, learners, correct=False)
-    halves = [np.eye(len(p.moments)) if p.damping is None else p.damping for p in projections]
-    variances = [
-        1 / penalty if penalty and component.cost is not None else np.inf
-        for domain, blocks in zip(problem.domains, learners, strict=True)
-        for penalty in [domain.unknown.learner.fixed_penalty]
-        for component in components_of(blocks)
-    ]
-    return Tuned(learners, projections, halves, 1.0, np.array(variances))
-
-
 def _maximize(
     problem: Problem,
     critics: Sequence[Sequence[Block]],
     learners: Sequence[Sequence[Block]],
     spreads: Sequence[Spread],
-    correct: bool,
 ) -> Tuned:
     """Alternate between the prior and the noise, each fit starting from the last."""
-    projections = _project(problem, critics, learners, correct)
-    tuned = None
+    projections = _project(problem, critics, learners, correct=True)
+    weighting, tuned = Weighting.of(problem, learners, projections), None
     for _ in range(_MOST_ROUNDS):
         covariances = [own.covariance(each) for own, each in zip(projections, spreads, strict=True)]
-        tuned = _weighted(problem, learners, projections, covariances, spreads, tuned)
+        tuned = weighting.tune(covariances, spreads, tuned)
         residuals, flat = tuned.residuals(problem)
         before = np.cumsum(spreads, axis=1)
         spreads = [own.spread(r, flat) for own, r in zip(projections, residuals, strict=True)]
         if np.abs(np.log(np.cumsum(spreads, axis=1) / before)).max() < 0.3:
             break
-    covariances = [
-        p.robust(s, r, flat) for p, s, r in zip(projections, spreads, residuals, strict=True)
-    ]
-    return _weighted(problem, learners, projections, covariances, spreads, tuned)
-
-
-def _weighted(
-    problem: Problem,
-    learners: Sequence[Sequence[Block]],
-    projections: Sequence[Projection],
-    covariances: Sequence[Array],
-    spreads: Sequence[Spread],
-    start: Tuned | None,
-) -> Tuned:
-    """The best prior when the moments' noise has these covariances."""
-    temperature = float(
-        np.mean([sum(s) / p.rows for s, p in zip(spreads, projections, strict=True)])
-    )
-    halves = []
-    for projection, covariance in zip(projections, covariances, strict=True):
-        half = np.linalg.inv(np.linalg.cholesky(covariance / temperature))
-        halves.append(half if projection.damping is None else half @ projection.damping)
-    rows = np.vstack([half @ p.corrected for half, p in zip(halves, projections, strict=True)])
-    rows /= np.sqrt(temperature)
-    blocks = _with_penalties(problem, learners, temperature)
-    evidence = Evidence(blocks, rows[:, 1:].T @ rows[:, 1:])
-    slopes = -expand(rows[:, :1].T @ rows[:, 1:], blocks).T
-    moved = np.any([projection.moved for projection in projections], axis=0)
-    posterior = evidence.maximize(slopes, start and start.variances, allowed=moved)
-    return Tuned(
-        learners,
-        projections,
-        halves,
-        temperature,
-        posterior.variances,
-        spreads,
-        evidence,
-        posterior,
-    )
-
-
-def _with_penalties(
-    problem: Problem, learners: Sequence[Sequence[Block]], temperature: float
-) -> list[Block]:
-    """All the blocks. A function with a penalty of its own keeps it while the others are tuned."""
-    blocks = []
-    for domain, own in zip(problem.domains, learners, strict=True):
-        penalty = domain.unknown.learner.fixed_penalty
-        for block in own:
-            if penalty is not None:
-                variance = temperature / penalty if penalty else np.inf
-                fixed = [
-                    c if c.cost is None else c._replace(cost=None, variance=variance)
-                    for c in block.components
-                ]
-                block = evolve(block, components=fixed)
-            blocks.append(block)
-    return blocks
+    parts = zip(projections, spreads, residuals, strict=True)
+    return weighting.tune([own.robust(spread, r, flat) for own, spread, r in parts], spreads, tuned)
 
 
 def _next_samples(samples: Sequence[Sample], tuned: Tuned) -> list[Sample]:
-    assert tuned.evidence is not None
-    assert tuned.posterior is not None
-    strengths = by_block(tuned.evidence.strengths(tuned.posterior), tuned.blocks)
-    sizes = [own[:, None] for own in tuned.pilot() or []]
+    assert tuned.search is not None
+    strengths = by_block(tuned.search.evidence.strengths(tuned.search.posterior), tuned.blocks)
+    sizes = [own[:, None] for own in tuned.pilot()]
     parts = zip(
         samples, tuned.learners, tuned.by_function(strengths), tuned.by_function(sizes), strict=True
     )

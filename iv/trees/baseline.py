@@ -57,6 +57,13 @@ class Stage(NamedTuple):
             source, regressors, instruments, terms, whitener @ (tests @ whitener).T @ own @ terms
         )
 
+    def at(self, points: Array) -> Array:
+        """The terms at other rows of regressors."""
+        curved = [] if self.source.powers is None else [self.source.powers(points)]
+        return (np.hstack([points, *curved]) - self.regressors.mean) @ self.terms[1:] + self.terms[
+            0
+        ]
+
 
 @frozen(eq=False)
 class Baseline(FreeTerms):

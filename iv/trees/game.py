@@ -37,7 +37,7 @@ def solve(problem: Problem, settings: Settings, enriched: Sequence[Enriched] | N
     levels = problem.levels() * (baseline != "zero")
     spread = problem.spread()
     scale = 1.0 if in_units else spread
-    loss = _loss(problem.standardized(levels, scale))
+    loss = moment_loss(problem.standardized(levels, scale))
     linear = None
     if baseline != "zero" and enriched is not None:
         linear = Baseline.of(enriched, loss.moments, STRONG_F if baseline == "linear" else None)
@@ -61,7 +61,7 @@ def solve(problem: Problem, settings: Settings, enriched: Sequence[Enriched] | N
     return Solution(game, result, curves, scale, diverged=diverged)
 
 
-def _loss(problem: Problem) -> MomentLoss:
+def moment_loss(problem: Problem) -> MomentLoss:
     """Each argument of a function has n coordinates of its own, and so has each term of a
     functional: a moment of no weight, whose source rewards the critic."""
     slots = spans(len(domain.points) for domain in problem.domains)

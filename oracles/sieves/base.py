@@ -94,27 +94,24 @@ def require_few(count: int, subject: str) -> None:
 def _lines(sample: Sample, lined: Array) -> Block:
     mean, unit = sample.standardizer()
     columns = np.flatnonzero(lined & (unit > 0))
-    pooled = sample.focus[columns]
-    if len(columns) > sample.rows / 4:
-        pooled = np.ones(len(columns), bool)
-    pooled = pooled & (pooled.sum() >= _MANY)
     rotation = np.zeros((1 + len(unit), 1 + len(columns)))
     rotation[0, 0], rotation[1 + columns, 1 + np.arange(len(columns))] = 1.0, unit[columns]
-    # Symmetric whitening lets one wide prior suit collinear columns, and favours no order of them.
-    free = 1 + np.flatnonzero(~pooled)
-    standard = (sample.X[:, columns[~pooled]] - mean[columns[~pooled]]) * unit[columns[~pooled]]
-    spectrum, axes = np.linalg.eigh((standard.T * sample.weights) @ standard)
-    kept = spectrum > 1e-13
-    rotation[:, free] = (
-        rotation[:, free] @ (axes[:, kept] / spectrum[kept] ** 0.5) @ axes[:, kept].T
-    )
-
-    identity, alone = np.eye(1 + len(columns)), COST + np.log(pooled.sum() or 1) / 2
+    identity = np.eye(1 + len(columns))
     parts: list[Any] = [("constant", (), identity[:, :1], None)]
-    for at, column in enumerate(columns.tolist()):
-        parts.append(("line", (column,), identity[:, [1 + at]], alone if pooled[at] else None))
-    shared = identity[:, 1:][:, pooled] / (pooled.sum() or 1) ** 0.5
-    parts.append(("lines", tuple(columns[pooled].tolist()), shared, 0.01))
+    for focused in (True, False):
+        places = np.flatnonzero(sample.focus[columns] == focused)
+        own, axes = columns[places].tolist(), identity[:, 1 + places]
+        cost = None
+        if len(own) >= _MANY and (focused or len(own) > sample.rows / 4):
+            cost = COST + np.log(len(own)) / 2
+            parts.append(("lines", tuple(own), axes / len(own) ** 0.5, 0.01))
+        else:
+            # Symmetric whitening lets one wide prior suit collinear columns, and favours none.
+            standard = (sample.X[:, own] - mean[own]) * unit[own]
+            spectrum, vectors = np.linalg.eigh((standard.T * sample.weights) @ standard)
+            vectors = vectors[:, spectrum > 1e-13] / spectrum[spectrum > 1e-13] ** 0.25
+            rotation[:, 1 + places] = rotation[:, 1 + places] @ vectors @ vectors.T
+        parts += [("line", (column,), axes[:, [k]], cost) for k, column in enumerate(own)]
     return Block.of(Affine(None, mean, rotation), parts)
 
 

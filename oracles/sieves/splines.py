@@ -73,7 +73,8 @@ class Splines(Sieve):
         With more than six columns, a first additive fit picks the six whose pairs get surfaces.
         Other pairs get a plain product, the most relevant first.
     size
-        The B-splines per column. By default 5·n^⅕, and fewer with many columns.
+        The B-splines per column. By default 5·n^⅕, fewer with many columns, and at least 2·n^⅓
+        for a few endogenous columns or instruments.
     penalty
         A fixed weight on the squared coefficients of every curve, in place of any choice.
 
@@ -106,15 +107,19 @@ class Splines(Sieve):
         full = self.size or basis_size(sample)
         lean = self.size or int(np.clip(_BUDGET // (graded.sum() or 1), 5, full))
         favoured = {*paired, *(order[:_PAIRED] if sample.stage else ())}
-        favoured |= {j for j in order if sample.focus[j] and sample.focus.sum() < _PAIRED}
+        sizes = {j: full if j in favoured else lean for j in order}
+        if sample.focus.sum() < _PAIRED and not self.size:
+            # A jump is located to within a knot, so the columns of interest get many more.
+            fine = max(full, round(2 * sample.rows ** (1 / 3)))
+            sizes |= dict.fromkeys(np.flatnonzero(sample.focus).tolist(), fine)
         columns: dict[int, Any] = {
-            j: Column.of(sample, j, full if j in favoured else lean)
+            j: Column.of(sample, j, sizes[j])
             for j in order
             if graded[j] or j in paired
         }
         single = self.penalty is None
         blocks = [
-            column.block(single and (j in favoured or lean == full)).costing(
+            column.block(single and sizes[j] >= full).costing(
                 np.log(graded.sum()) / 2
             )
             for j, column in columns.items()

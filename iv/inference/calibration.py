@@ -1,0 +1,110 @@
+"""A last linear step, so that an error in the Riesz representer cannot understate the variance.
+
+A regularised representer is too small where the instruments are not strong, and then both the
+correction and the standard error are. So the cross-fitted residuals are passed through two-stage
+least squares, and the representers take on what they miss along those linear terms.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+
+from iv.declaration import Condition, Unknown
+from iv.enrichment import Enriched
+from iv.estimator import MomentEstimator
+from iv.problem import Probe, Problem
+from iv.trees.baseline import Baseline
+from iv.trees.game import moment_loss
+from oracles import Array, Function
+
+_MOST_REGRESSIONS = 3
+
+
+class Regression(MomentEstimator):
+    """E[y | X], with automatic classes."""
+
+    def declare(self, X: Any, y: Any) -> Condition:
+        return Condition(y - Unknown()(X), given=X)
+
+
+@frozen(eq=False)
+class ControlCurves:
+    """Regressors ↦ their `powers`, and each endogenous column's regression on the `controls`."""
+
+    powers: Any
+    controls: Array
+    regressions: Sequence[Function]
+
+    def __call__(self, regressors: Array) -> Array:
+        fitted = [each.predict(regressors[:, self.controls]) for each in self.regressions]
+        return np.column_stack([self.powers(regressors), *fitted])
+
+
+def with_control_curves(stage: Enriched) -> Enriched:
+    """Control for whatever function of the controls predicts an endogenous column."""
+    equation = stage.equation
+    controls, treatments = ~equation.endogenous, np.flatnonzero(equation.endogenous)
+    if stage.powers is None or not controls.any() or len(treatments) > _MOST_REGRESSIONS:
+        return stage
+    fits = [
+        Regression().fit(
+            equation.regressors[:, controls],
+            equation.regressors[:, j],
+            sample_weight=equation.weights,
+        )
+        for j in treatments
+    ]
+    curved = [
+        fit.curves_[0] for fit in fits if any(c.kind not in ("line", "lines") for c in fit.choices_)
+    ]
+    if not curved:
+        return stage
+    curves = ControlCurves(stage.powers, controls, curved)
+    return evolve(stage, powers=curves, curved=curves(equation.regressors)).remeasured()
+
+
+@frozen(eq=False)
+class Calibration:
+    """The problem's linear terms, or None if it is no chain of instrumented equations."""
+
+    problem: Problem
+    baseline: Baseline | None
+
+    @staticmethod
+    def of(problem: Problem, stages: Sequence[Enriched]) -> Calibration:
+        """`stages` has one for each equation."""
+        if problem.equations is None:
+            return Calibration(problem, None)
+        return Calibration(problem, Baseline.of(stages, moment_loss(problem).moments, least_f=0.0))
+
+    def apply(
+        self,
+        probes: Sequence[Probe],
+        shares: Array,
+        plain: Array,
+        residuals: Array,
+        representers: Array,
+    ) -> tuple[Array, Array]:
+        """Each row's m(g), and its weighted correction, for each population.
+
+        `shares` (k, n) weight the populations, and `plain` (n,) is m(ĝ). The `residuals` are
+        (restrictions, n), and the weighted `representers` are (k, restrictions, n).
+        """
+        if self.baseline is None:
+            return plain, np.sum(representers * residuals, axis=1)
+        effects, solver = self.baseline.matrices()
+        own, place = (
+            self.baseline.stages[self.problem.target],
+            self.baseline.places[self.problem.target],
+        )
+        moved: Any = sum(own.at(points) * np.reshape(factor, (-1, 1)) for points, factor in probes)
+        sizes = -solver @ residuals.ravel()
+        residuals = residuals + (sizes @ effects).reshape(residuals.shape)
+        missed = representers.reshape(len(shares), -1) @ effects.T
+        missed[:, place] += (shares * self.problem.weights) @ moved
+        representers = representers - (missed @ solver).reshape(representers.shape)
+        return plain + moved @ sizes[place], np.sum(representers * residuals, axis=1)
