@@ -62,7 +62,13 @@ def main() -> None:
 
     tables = [nested_errors(estimator, -1) for estimator in (iv.NestedMinimaxIV, *NESTED)]
     tables.insert(1, nested_errors(iv.NestedMinimaxIV, -1, range(100, 120)))
-    header("Curve", "Published", "NestedMinimaxIV", "The same, seeds 100 to 119", *(e.__name__ for e in NESTED))
+    header(
+        "Curve",
+        "Published",
+        "NestedMinimaxIV",
+        "The same, seeds 100 to 119",
+        *(e.__name__ for e in NESTED),
+    )
     for curve, published in PUBLISHED.items():
         row(curve, published, *(f"{table[curve][0]:.4f}" for table in tables))
 

@@ -29,7 +29,13 @@ def errors(draws, estimator, n):
 def main(draws):
     own = {n: errors(draws, iv.MinimaxIV(), n) for n in SEEDS}
     others = {name: errors(draws, estimator, 2000) for name, estimator in CLASSES.items()}
-    header("Design", *(f"n = {n:,}" for n in SEEDS), "Best class at 2,000", "Ratio to it", "Ratio to 2SLS")
+    header(
+        "Design",
+        *(f"n = {n:,}" for n in SEEDS),
+        "Best class at 2,000",
+        "Ratio to it",
+        "Ratio to 2SLS",
+    )
     for draw in draws:
         name = draw.__name__
         best = min(others, key=lambda other: others[other][name])

@@ -16,7 +16,8 @@ from boosting.committee import Committee, Inputs, Stage
 from boosting.losses import RowLoss
 from games import Round, ZeroSumGame
 from oracles import Array, Criterion, Estimator, Forest, FunctionClass, PairingError
-from oracles.tables import Schema, Table, check_aligned, read_weights
+from oracles.schema import Schema
+from oracles.tables import Table, check_aligned, read_weights
 from oracles.trees.model import Trees
 from oracles.trees.regions import Region, regions
 

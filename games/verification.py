@@ -13,6 +13,8 @@ from games.saddle_form import SaddleForm
 from oracles import Array, Objective, Oracle, Quadratic, UnboundedError
 from oracles.programs import minimize_once, solve, solved_value
 
+MAX_COORDINATES = 50_000
+
 
 @frozen(eq=False)
 class Solution:
@@ -52,6 +54,11 @@ def solve_exactly(game: ZeroSumGame) -> Solution:
     >>> round(solution.value, 6), solution.x.round(6)
     (1.75, array([0.25, 0.75]))
     """
+    if (size := game.minimizer.oracle.size + game.maximizer.oracle.size) > MAX_COORDINATES:
+        raise ValueError(
+            f"The game has {size:,} coordinates, and the limit for an exact solve is"
+            f" {MAX_COORDINATES:,}. Verify it on a sample of the rows."
+        )
     import cvxpy as cp
 
     x, in_x = game.minimizer.oracle.describe()

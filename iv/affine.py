@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
+from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -10,6 +12,7 @@ from attrs import frozen
 from oracles import Array
 from oracles.product import spans
 from oracles.sieves.maps import chunks
+from oracles.threads import each_share, in_parallel
 
 
 @frozen(eq=False)
@@ -56,27 +59,39 @@ class Design:
         matrix[:, 1:] -= self.offsets
         return matrix
 
-    def times(self, coefficients: Array) -> Array:
-        """self @ coefficients, of shape (n,). There must be a part."""
-        total = self.parts[0].dot(coefficients[self.places[0]])
+    def times(self, coefficients: Array, rows: slice) -> Array:
+        """self[rows] @ coefficients. There must be a part."""
+        total = self.parts[0][rows].dot(coefficients[self.places[0]])
         for part, place in zip(self.parts[1:], self.places[1:], strict=True):
-            total += part.dot(coefficients[place])
+            total += part[rows].dot(coefficients[place])
         total += coefficients[0] - self.offsets.dot(coefficients[1:])
         return total
 
-    def sums(self, values: Array) -> Array:
-        """values @ self, for values of shape (n,)."""
-        total = values.sum()
-        sums = np.concatenate([[total], *(values.dot(part) for part in self.parts)])
-        sums[1:] -= total * self.offsets
-        return sums
+    def sums(self, values: Array, factor: Array | float = 1.0) -> Array:
+        """(factor·values) @ self, for values of shape (n,)."""
+        varies = isinstance(factor, np.ndarray)
+
+        def share(rows: slice) -> Array:
+            own = values[rows] * at(factor, rows) if varies else values[rows]
+            return np.concatenate([[own.sum()], *(own.dot(part[rows]) for part in self.parts)])
+
+        sums = reduce(np.add, each_share(share, len(values)))
+        sums[1:] -= sums[0] * self.offsets
+        return sums if varies else factor * sums
+
+
+def at(factor: Array | float, rows: Any) -> Any:
+    """A number, or a column's entries on some rows."""
+    return factor[rows] if isinstance(factor, np.ndarray) else factor
 
 
 def triangle(designs: Sequence[Design], weights: Array) -> Array:
     """R with RᵀR the weighted inner products of the designs' columns, found a chunk at a time."""
-    root = np.zeros((0, sum(design.width for design in designs)))
-    for rows in chunks(len(weights)):
+
+    def factor(rows: slice) -> Array:
         scales = np.sqrt(weights[rows])[:, None]
         chunk = np.hstack([design.rows(rows, len(scales)) for design in designs])
-        root = np.asarray(np.linalg.qr(np.vstack([root, chunk * scales]), "r"))
-    return root
+        return np.asarray(np.linalg.qr(chunk * scales, "r"))
+
+    roots = in_parallel(factor, chunks(len(weights)))
+    return reduce(lambda a, b: np.asarray(np.linalg.qr(np.vstack([a, b]), "r")), roots)

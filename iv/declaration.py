@@ -28,9 +28,9 @@ class Residual:
     __pandas_priority__ = 5000
 
     @property
-    def subject(self) -> Term:
-        """The last term that has an unknown."""
-        return [term for term in self.terms if term.unknown is not None][-1]
+    def calls(self) -> list[Term]:
+        """The terms that have an unknown."""
+        return [term for term in self.terms if term.unknown is not None]
 
     def __add__(self, other: Any) -> Residual:
         return Residual(self.terms + _residual(other).terms)

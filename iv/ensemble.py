@@ -21,7 +21,7 @@ class Ensemble(MomentEstimator):
     baseline: str = "auto"
     dynamics: str = "adaptive"
 
-    default_learner: ClassVar[FunctionClass] = Forest(n_trees=4, max_depth=3, min_leaf=5)
+    default_learner: ClassVar[FunctionClass] = Forest(n_trees=8, max_depth=3, min_leaf=5)
     default_adversary: ClassVar[FunctionClass] = Forest(n_trees=8, max_depth=3, min_leaf=5)
 
     def settings(self, problem: Problem) -> Settings:

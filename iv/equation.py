@@ -15,8 +15,10 @@ from sklearn.preprocessing import scale
 
 from iv.first_stage import FirstStage
 from oracles import Array
+from oracles.schema import Schema
 from oracles.sieves.base import require_few
-from oracles.tables import Schema, Table
+from oracles.sieves.maps import chunks
+from oracles.tables import Table
 
 
 @frozen(eq=False)
@@ -100,7 +102,7 @@ class Equation:
             _check_copies(
                 regressors[used][:, treatments], excluded[used], titles[treatments], prefix
             )
-            instruments = np.hstack([regressors[:, controls], excluded])
+            instruments = _beside(regressors, controls, excluded)
             return Equation(regressors, instruments, is_endogenous, weights, support, None, reader)
         require_few(count + len(treatments), f"{X.label} and its {prefix}instruments")
         others = len(is_endogenous) + np.arange(excluded.shape[1])
@@ -117,7 +119,7 @@ class Equation:
         kept[controls] = _keep(regressors, controls, used, stage.new_controls)
         if not kept.any():
             raise ValueError(f"Every column of {X.label} is constant.")
-        exogenous = np.hstack([regressors[:, controls], excluded]) if len(controls) else excluded
+        exogenous = _beside(regressors, controls, excluded)
         new = np.append(stage.new_controls, stage.new_instruments)
         tested, own = _keep(exogenous, np.arange(count), used, new), np.empty_like(kept)
         own[controls], own[treatments] = stage.new_controls, stage.new_endogenous
@@ -133,6 +135,16 @@ class Equation:
 
 def _columns(matrix: Array, mask: Array) -> Array:
     return matrix if mask.all() else matrix[:, mask]
+
+
+def _beside(regressors: Array, controls: Array, excluded: Array) -> Array:
+    """[regressors[:, controls], excluded], with no second copy of the controls on the way."""
+    if not len(controls):
+        return excluded
+    both = np.empty((len(regressors), len(controls) + excluded.shape[1]))
+    for rows in chunks(len(both)):
+        both[rows] = np.hstack([regressors[rows, controls], excluded[rows]])
+    return both
 
 
 def _instruments_itself(title: str, prefix: str) -> ValueError:

@@ -15,11 +15,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_scalar
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from iv.binding import Data, bind
+from iv.binding import bind
 from iv.curves import Curve
+from iv.data import Data
 from iv.declaration import Condition, Unknown
 from iv.enrichment import Enriched, enrich
 from iv.first_stage import STRONG_F
@@ -40,7 +41,7 @@ from oracles import (
     PairingError,
     Sieve,
 )
-from oracles.threads import one_blas_thread
+from oracles.threads import using_threads
 
 _as_parameters = dataclass(kw_only=True, eq=False, repr=False)
 
@@ -107,7 +108,7 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, *, sample_weight: Any = None, **data: Any) -> Self:
         """Fit on X (n, columns), y (n,), and the declaration's other data, all of n rows."""
-        with one_blas_thread():
+        with using_threads(self.n_jobs):
             problem, tables = self.bind(X, y, sample_weight, data)
             fitted = self.attributes(self.solve(problem), problem, tables)
         # One assignment, so that an interrupt leaves the earlier fit whole, or no fit at all.
@@ -120,7 +121,8 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any, unknown: str | None = None) -> Array:
         """The function that read X in the fit, or the named one, at these rows. Shape (n,)."""
-        return self._curve(unknown)(X)
+        with using_threads(self.n_jobs):
+            return self._curve(unknown)(X)
 
     def _curve(self, name: str | None) -> Curve:
         check_is_fitted(self)
@@ -221,7 +223,7 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
 
     def solve(self, problem: Problem, warn: bool = True) -> Solution:
         """Play the problem's game. Unless `warn`, the caller reports weakness and convergence."""
-        with one_blas_thread():
+        with using_threads(self.n_jobs):
             settings = self.settings(problem)
             stages = self.first_stages(problem) if warn or not settings.compressed else []
             for each in stages * warn:
@@ -258,7 +260,7 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
         """The parameters. A function class's own are there too, as in `learner__max_depth`."""
         params = super().get_params(deep)
         for name, part in list(params.items()) * deep:
-            if isinstance(part, FunctionClass) and attrs.has(type(part)):
+            if _has_parameters(part):
                 params |= {f"{name}__{k}": v for k, v in attrs.asdict(part, recurse=False).items()}
         return params
 
@@ -266,15 +268,20 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
         """Function classes are frozen, so setting one's parameter replaces it with a copy."""
         for key in sorted(params, key=lambda key: "__" in key):
             name, _, inner = key.partition("__")
-            part = getattr(self, name, None)
+            part: Any = getattr(self, name, None)
             part = getattr(self, f"default_{name}", None) if part is None else part
-            if inner and isinstance(part, FunctionClass):
+            if inner and _has_parameters(part):
                 if inner not in attrs.fields_dict(type(part)):
                     raise ValueError(f"Invalid parameter {inner!r} for {type(part).__name__}.")
                 super().set_params(**{name: attrs.evolve(part, **{inner: params[key]})})
             else:
                 super().set_params(**{key: params[key]})
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # the best score is zero, not an R² of one
+        return tags
 
     def _classes(self, name: str, declared: Sequence[Any], default: Any) -> list[FunctionClass]:
         classes = []
@@ -294,6 +301,10 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
         return classes
 
 
+def _has_parameters(part: Any) -> bool:
+    return isinstance(part, FunctionClass) and attrs.has(type(part))
+
+
 def _operand(value: Any) -> Any:
     """A polars series would answer `series - residual` with an error of its own."""
     data = nw.from_native(value, eager_only=True, allow_series=True, pass_through=True)
@@ -310,3 +321,11 @@ def one_each(name: str, value: Any, count: int) -> list[Any]:
     if len(value) != count:
         raise ValueError(f"{name} must be one value, or {count} of them, but has {len(value)}.")
     return list(value)
+
+
+def required(y: Any, estimator: MomentEstimator) -> Any:
+    """The outcome, for an estimator that cannot do without one."""
+    if y is None:
+        name = type(estimator).__name__
+        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    return y

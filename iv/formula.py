@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -33,7 +34,20 @@ class Designed(Table):
     @staticmethod
     def of(spec: Any, variables: Any, label: str) -> Designed:
         """`spec` is formulaic's. Its intercept is left out, since every class has a constant."""
-        matrix = spec.get_model_matrix(variables).drop(columns="Intercept", errors="ignore")
+        from formulaic.errors import DataMismatchWarning
+
+        try:
+            with warnings.catch_warnings():
+                # formulaic would go on, and treat the row as the reference level.
+                warnings.simplefilter("error", DataMismatchWarning)
+                matrix = spec.get_model_matrix(variables).drop(columns="Intercept", errors="ignore")
+        except Exception as error:
+            mismatch = error if isinstance(error, DataMismatchWarning) else error.__cause__
+            if not isinstance(mismatch, DataMismatchWarning):
+                raise
+            raise ValueError(
+                f"{label} has a category that the fit never saw. {mismatch}"
+            ) from error
         table = Table.read(matrix, label)
         return Designed(
             label, table.names, table.columns, table.index, spec=spec, variables=variables

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from iv.binding import Data
+from iv.affine import at
 from iv.curves import Curve
+from iv.data import Data
 from iv.declaration import Condition, Instruments, linear_terms
 from iv.equation import Reader, select_columns
 from iv.first_stage import effective_rows
-from iv.problem import Probe, at
+from iv.problem import Probe
 from iv.sieve.projection import whiten
 from oracles import Array
 from oracles.sieves.maps import FeatureMap, chunks
@@ -104,7 +105,7 @@ def _given(condition: Condition, data: Data, used: Array) -> tuple[Array, Sequen
         reader, functional = Reader.learn([table], [used]), condition.functional
         probes = data.probes(linear_terms(functional), reader, used) if functional else ()
         return reader.encode(table, used), probes
-    X = data.table(condition.residual.subject.argument, "X")
+    X = data.table(condition.residual.calls[-1].argument, "X")
     reader, endogenous = (
         Reader.learn([X], [used]),
         select_columns(X, given.endogenous, "endogenous"),

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from iv.binding import Data
+from iv.data import Data
 from iv.declaration import Condition
 from iv.first_stage import STRONG_F
 from iv.inference.clusters import Clusters
@@ -62,7 +62,7 @@ class LinearIV(SingleEquation):
         return super().declare(X, y, instruments)
 
     def settings(self, problem: Problem) -> Settings:
-        (equation,) = problem.equations or ()
+        (equation,) = problem.equations or []
         stage = equation.first_stage
         if stage is not None and not stage.identified:
             raise ValueError(
@@ -73,7 +73,7 @@ class LinearIV(SingleEquation):
         return super().settings(problem)
 
     def attributes(self, solution: Solution, problem: Problem, data: Data) -> dict[str, Any]:
-        (equation,), (curve,) = problem.equations or (), solution.curves
+        (equation,), (curve,) = problem.equations or [], solution.curves
         reader, clusters = curve.reader, Clusters.read(data.named.get("clusters"), data)
         algebra = LeastSquares.of(equation, problem.restrictions[0].outcome)
         mean = equation.weights @ equation.regressors
@@ -94,7 +94,7 @@ class LinearIV(SingleEquation):
             "std_errors_": errors[1:],
             "intercept_std_error_": float(errors[0]),
             "first_stage_": {reader.names[column]: stage for column, stage in stages.items()},
-            "_test": algebra.anderson_rubin(*stages, clusters) if len(stages) == 1 else None,
+            "_test": algebra.anderson_rubin(min(stages), clusters) if len(stages) == 1 else None,
             "_facts": fitted["_facts"] | clusters.facts,
         }
 

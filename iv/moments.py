@@ -36,6 +36,11 @@ class Moment:
     source: Array | None = None
 
 
+def _twice(weights: Array) -> Array | float:
+    """As one number if all are alike, which saves a tree from reading them."""
+    return 2 * weights if np.ptp(weights) else 2 * float(weights[0])
+
+
 class FreeTerms(ABC):
     """k linear terms that are solved for exactly, whatever the learner plays."""
 
@@ -71,11 +76,16 @@ class MomentLoss(Loss):
     moments: tuple[Moment, ...]
     ridge: Array | None = None
     free: FreeTerms | None = None
-    _curvature: Array = field(init=False, repr=False)
+    _curvature: Array | float = field(init=False, repr=False)
+    _stiffness: Array | float = field(init=False, repr=False)
 
     @_curvature.default
-    def _twice_the_weights(self) -> Array:
-        return 2 * np.concatenate([moment.weights for moment in self.moments])
+    def _twice_the_weights(self) -> Array | float:
+        return _twice(np.concatenate([moment.weights for moment in self.moments]))
+
+    @_stiffness.default
+    def _twice_the_ridge(self) -> Array | float:
+        return 0.0 if self.ridge is None else _twice(self.ridge.ravel())
 
     _sources: Array | None = field(init=False, repr=False)
 
@@ -90,7 +100,7 @@ class MomentLoss(Loss):
     @property
     def shape(self) -> tuple[int, int]:
         first = self.moments[0]
-        return len(first.coefficients) * len(first.outcome), len(self._curvature)
+        return len(first.coefficients) * len(first.outcome), len(self.moments) * len(first.outcome)
 
     def minimizer_objective(self, y: Any) -> Objective:
         critics = np.asarray(y)
@@ -107,7 +117,7 @@ class MomentLoss(Loss):
                 add_multiple(slope, coefficient, pull)
         if self.ridge is None:
             return Linear(slopes.ravel(), constant)
-        return Quadratic(2 * self.ridge.ravel(), slopes.ravel(), constant)
+        return Quadratic(self._stiffness, slopes.ravel(), constant)
 
     def residuals(self, x: Any) -> Array:
         """Every moment's r, end to end."""
@@ -126,7 +136,7 @@ class MomentLoss(Loss):
         slopes *= self._curvature
         if self._sources is not None:
             slopes += self._sources
-        penalty = 0.0 if self.ridge is None else float((self.ridge.ravel() * x) @ x)
+        penalty = 0.0 if self.ridge is None else float((self._stiffness * x) @ x) / 2
         return Quadratic(self._curvature, np.negative(slopes, out=slopes), -penalty)
 
     def bounds(self, position: Position) -> Bounds:

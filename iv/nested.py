@@ -4,7 +4,7 @@ from typing import Any
 
 from iv.declaration import Condition, Instruments, Unknown
 from iv.ensemble import Bounded, Ridged
-from iv.estimator import MomentEstimator
+from iv.estimator import MomentEstimator, required
 from oracles import Array
 
 
@@ -35,7 +35,7 @@ class NestedEquations(MomentEstimator):
         g, h, (p, q) = Unknown("g"), Unknown("h"), (None, None) if subsets is None else subsets
         outer = Instruments(bridge_instruments, self.bridge_endogenous, "bridge_")
         return [
-            Condition(-g(bridge) + y, given=outer, rows=p),
+            Condition(-g(bridge) + required(y, self), given=outer, rows=p),
             Condition(g(bridge) - h(X), given=Instruments(instruments, self.endogenous), rows=q),
         ]
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve, frozen
 
+from iv.affine import at
 from iv.declaration import Unknown
 from iv.equation import Equation, Reader
 from iv.first_stage import effective_rows
@@ -75,11 +76,6 @@ class Restriction:
     def rows(self) -> float:
         """The effective sample size."""
         return effective_rows(self.weights)
-
-
-def at(factor: Factor, rows: Any) -> Any:
-    """A number, or a column's entries on some rows."""
-    return factor[rows] if isinstance(factor, np.ndarray) else factor
 
 
 @frozen(eq=False)

@@ -6,7 +6,7 @@ from attrs import evolve
 
 from iv.declaration import Condition, Instruments, Unknown
 from iv.ensemble import Bounded, Ridged
-from iv.estimator import MomentEstimator
+from iv.estimator import MomentEstimator, required
 from iv.problem import Problem
 from iv.solution import Settings
 from oracles import Forest, FunctionClass
@@ -18,12 +18,13 @@ class SingleEquation(MomentEstimator):
     endogenous: Any = None
 
     def declare(self, X: Any, y: Any, instruments: Any = None) -> Condition:
-        g = Unknown("g")
-        return Condition(-g(X) + y, given=Instruments(instruments, self.endogenous))
+        return Condition(
+            -Unknown("g")(X) + required(y, self), given=Instruments(instruments, self.endogenous)
+        )
 
 
 class MinimaxIV(SingleEquation):
-    """min_g max_f Eₙ[2(y − g(X))·f(Z) − f(Z)²] + a penalty, with classes and penalties from the data.
+    """min_g max_f Eₙ[2(y − g(X))·f(Z) − f(Z)²] + a penalty, with both classes chosen by the data.
 
     g is a line, plus whichever curves, kinks, steps, interactions and kernel terms raise the
     marginal likelihood of the moments by more than noise would. `choices_` lists them. The critic

@@ -1,12 +1,15 @@
 """Independent tasks through joblib, and so on whatever backend the user has configured."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from typing import Any
 
 from attrs import frozen
 from joblib import Parallel, delayed
 
 from games.progress import with_progress
+
+_ATTEMPTS = 4
 
 
 @frozen(eq=False)
@@ -27,13 +30,23 @@ def run_tasks(
     verbose: bool | None,
 ) -> list[Any]:
     """[function(shared, task) for task in tasks], with a progress bar on long work."""
-    common = Shared(shared)
-    calls = (delayed(_call)(function, common, task) for task in tasks)
-    results = Parallel(n_jobs, return_as="generator")(calls)
-    return [
-        result
-        for result, _ in zip(results, with_progress(range(len(tasks)), verbose, "fit"), strict=True)
-    ]
+    done: list[Any] = []
+
+    def results() -> Iterator[Any]:
+        for attempt in range(1, _ATTEMPTS + 1):
+            common = Shared(shared)
+            calls = [delayed(_call)(function, common, task) for task in tasks[len(done) :]]
+            try:
+                yield from Parallel(n_jobs, return_as="generator")(calls)
+                return
+            except CancelledError:
+                # Dask reruns a dead worker's tasks, unless it held the only copy of their data.
+                if attempt == _ATTEMPTS:
+                    raise
+
+    for result, _ in zip(results(), with_progress(range(len(tasks)), verbose, "fit"), strict=True):
+        done.append(result)
+    return done
 
 
 def _call(function: Callable[[Any, Any], Any], common: Shared, task: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from oracles.actions import Action, Array, Fitted, Function
 from oracles.adapter import Estimator
+from oracles.balls import Ball, L1Ball
 from oracles.base import FunctionClass, Oracle
 from oracles.criteria import Criterion, Gini, LinearGain, SoftVote, SquaredError
 from oracles.entropy import Entropy
@@ -10,7 +11,7 @@ from oracles.forest import Forest
 from oracles.hull import GrowingHull
 from oracles.objectives import DenseQuadratic, Linear, Objective, Quadratic
 from oracles.product import Product
-from oracles.sets import Ball, Box, ConvexSet, L1Ball, Simplex, Space
+from oracles.sets import Box, ConvexSet, Simplex, Space
 from oracles.sieves.automatic import Automatic
 from oracles.sieves.base import Sieve
 from oracles.sieves.features import Features

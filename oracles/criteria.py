@@ -9,6 +9,7 @@ from attrs import frozen
 from oracles.actions import Array
 from oracles.errors import PairingError, UnboundedError
 from oracles.objectives import Linear, Quadratic
+from oracles.threads import each_share
 
 
 class Criterion(ABC):
@@ -24,7 +25,7 @@ class Criterion(ABC):
     def curvature(
         self, objective: Linear | Quadratic, weights: Array, bound: float | None
     ) -> Array:
-        """The curvatures: (n,), or (1,) if all alike. `weights` are those of the sample."""
+        """The curvatures: (n,), or (1,) if all alike. The sample's `weights` come so too."""
 
     @abstractmethod
     def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
@@ -99,7 +100,14 @@ class SoftVote(SquaredError):
         self, objective: Linear | Quadratic, weights: Array, bound: float | None
     ) -> Array:
         limit = _require_classification(self, objective, bound)
-        surest = (np.abs(objective.linear) / np.where(weights > 0, weights, np.inf)).max()
+
+        def largest(rows: slice) -> float:
+            slopes = objective.linear[rows]
+            if len(weights) == 1:
+                return max(slopes.max(), -slopes.min()) / weights[0]
+            return (np.abs(slopes) / np.where(weights[rows] > 0, weights[rows], np.inf)).max()
+
+        surest = max(each_share(largest, len(objective.linear)))
         return weights * (surest / max(self.reach or limit, limit))
 
 

@@ -229,7 +229,7 @@ class DenseQuadratic(Objective):
         return (eigenvectors * np.sqrt(np.maximum(eigenvalues, 0))).T
 
     def least_squares(self) -> tuple[Array, Array] | None:
-        """A of full row rank and b, such that this is ½‖A·x − b‖² plus a constant, if they exist."""
+        """Any A of full row rank, and b, such that this is ½‖A·x − b‖² plus a constant."""
         from scipy.linalg import solve_triangular
         from scipy.linalg.lapack import dpstrf
 

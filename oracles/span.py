@@ -102,6 +102,11 @@ class Span(Oracle):
         raw = coefficients if self._rotation is None else self._rotation @ coefficients
         return Fitted(self.basis @ coefficients, LinearFunction(self.features, raw))
 
+    def center(self) -> Action:
+        """Exactly zero if the coefficients may be, since a greedy opponent magnifies rounding."""
+        own = np.asarray(self.coefficients.center())
+        return super().center() if own.any() else self.action(own)
+
     def describe(self) -> tuple[Any, list[Any]]:
         coefficients, constraints = self.coefficients.describe()
         return self.basis @ coefficients, constraints

@@ -1,7 +1,8 @@
-"""Users' arrays and data frames, read as the float matrices that function classes take."""
+"""Users' arrays and data frames, read as columns of floats or of text."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from numbers import Integral
@@ -14,7 +15,7 @@ from sklearn.utils import check_array
 
 from oracles.actions import Array
 
-MAX_CATEGORIES = 1000
+_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?([ T].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}( .*)?")
 
 
 @frozen(eq=False)
@@ -72,7 +73,7 @@ class Table:
 
     @staticmethod
     def join(tables: Sequence[Table | None], label: str) -> Table:
-        """Aligned tables side by side. A column with no name, or a repeated one, takes its table's."""
+        """Aligned tables side by side. A missing or repeated name gives way to the table's."""
         parts = [table for table in tables if table is not None]
         names: list[Hashable] = []
         for table in parts:
@@ -135,16 +136,40 @@ class Table:
             return [f"{label:.12g}" for label in labels], codes
         if (missing := sum(value is None for value in self.columns[0])) > 0:
             raise ValueError(f"{self.title(0)} is missing in {missing} rows.")
-        numbers = {label: k for k, label in enumerate(_in_order(set(self.columns[0])))}
+        numbers = {label: k for k, label in enumerate(in_order(set(self.columns[0])))}
         return list(numbers), np.array([numbers[value] for value in self.columns[0]])
 
     def title(self, position: int) -> str:
         """How a message refers to a column."""
         if self.names is None and len(self.columns) == 1:
             return self.label
-        return (
-            f"column {position if self.names is None else self.names[position]!r} of {self.label}"
-        )
+        name = int(position) if self.names is None else self.names[position]
+        return f"column {name!r} of {self.label}"
+
+    def complete(
+        self,
+        matrix: Array,
+        positions: Sequence[int] | Array,
+        used: Array | None,
+        allow_nan: bool = False,
+    ) -> Array:
+        """Refuse a gap in a matrix whose columns came from these `positions`.
+
+        Rows outside the mask `used` are never read: they become copies of a row that is.
+        """
+        bad = np.isinf(matrix) if allow_nan else ~np.isfinite(matrix)
+        if used is not None and bad.any():
+            bad &= used[:, None]
+        if bad.any():
+            column = int(bad.any(axis=0).argmax())
+            raise ValueError(
+                f"{self.title(positions[column])} is"
+                f" {'infinite (inf)' if allow_nan else 'missing (NaN) or infinite'} in"
+                f" {bad[:, column].sum()} of the rows in use. Drop or fill those rows."
+            )
+        if used is None or used.all():
+            return matrix
+        return np.where(used[:, None], matrix, matrix[used.argmax()])
 
     def vector(self, used: Array | None = None) -> Array:
         """The table's one numeric column, which must be finite on the `used` rows."""
@@ -152,7 +177,7 @@ class Table:
             raise ValueError(f"{self.label} must be one column, but has {len(self.columns)}.")
         if self.columns[0].dtype == object:
             raise ValueError(f"{self.label} must be numeric, but holds text or categories.")
-        values = Schema(self.names, (None,)).encode(self, used)[:, 0]
+        values = self.complete(self.columns[0][:, None], [0], used)[:, 0]
         if (size := np.abs(values).max()) and not 1e-100 < size < 1e100:
             raise ValueError(
                 f"{self.label} is of size {size:.3g}, whose square no float holds. Rescale it."
@@ -210,6 +235,11 @@ def _column(series: Any, label: str) -> Array:
             f" {min(filter(_is_number, distinct), key=str)!r}. Convert it to a numeric type, or to"
             " a categorical one if these are labels."
         )
+    if not categorical and all(_DATE.fullmatch(str(value)) for value in distinct):
+        raise ValueError(
+            f"{title} holds dates as text, such as {min(distinct)!r}. Convert it to a number of"
+            " days, or to a categorical type if each date is a label."
+        )
     return values
 
 
@@ -227,128 +257,6 @@ def _is_number(value: Any) -> bool:
     return False
 
 
-@frozen(eq=False)
-class Schema:
-    """How a table becomes a matrix: each column's name, and its sorted levels if it is text.
-
-    A text column becomes one indicator per level, so that a tree can isolate any of them. The first
-    level comes last, where a linear model finds it redundant. Two levels need only the second.
-    """
-
-    names: tuple[Hashable, ...] | None
-    levels: tuple[tuple[Any, ...] | None, ...]
-
-    @staticmethod
-    def learn(table: Table, used: Array | None = None) -> Schema:
-        """Take the levels from the `used` rows."""
-        levels: list[tuple[Any, ...] | None] = []
-        for position, column in enumerate(table.columns):
-            found = None
-            if column.dtype == object:
-                seen = set(column if used is None else column[used]) - {None}
-                found = _in_order(seen)
-                if len(found) > MAX_CATEGORIES:
-                    raise ValueError(
-                        f"{table.title(position)} has {len(found)} categories, and the limit is"
-                        f" {MAX_CATEGORIES}. Group the rare ones, or drop it if it is an"
-                        " identifier."
-                    )
-            levels.append(found)
-        return Schema(table.names, tuple(levels))
-
-    def merged(self, other: Schema) -> Schema:
-        """With the levels of another table of the same columns too."""
-        if self.names is not None and other.names is not None:
-            theirs = [dict(zip(other.names, other.levels, strict=True)).get(n) for n in self.names]
-        else:
-            theirs = [*other.levels, *[None] * len(self.levels)]
-        levels = (
-            own and _in_order({*own, *(more or ())})
-            for own, more in zip(self.levels, theirs, strict=False)
-        )
-        return Schema(self.names, tuple(levels))
-
-    @property
-    def origins(self) -> Array:
-        """For each column of the matrix, the position of the table's column behind it."""
-        widths = [1 if levels is None else len(_indicated(levels)) for levels in self.levels]
-        return np.repeat(np.arange(len(widths)), widths)
-
-    @property
-    def matrix_names(self) -> list[str]:
-        """A name for each column of the matrix."""
-        names = self.names or [f"x{position}" for position in range(len(self.levels))]
-        return [
-            str(name) if levels is None else f"{name}={level}"
-            for name, levels in zip(names, self.levels, strict=True)
-            for level in (
-                [None] if levels is None else [(*levels, None)[k] for k in _indicated(levels)]
-            )
-        ]
-
-    def encode(self, table: Table, used: Array | None = None, allow_nan: bool = False) -> Array:
-        """The (rows, columns) matrix, with named columns matched by name.
-
-        Rows outside the mask `used` are never read: they become copies of a row that is.
-        """
-        positions = self._locate(table)
-        if isinstance(table.columns, np.ndarray) and not any(self.levels):
-            matrix = table.columns.T
-        else:
-            pairs = zip(positions, self.levels, strict=True)
-            matrix = np.column_stack([_expand(table, at, levels, used) for at, levels in pairs])
-        bad = np.isinf(matrix) if allow_nan else ~np.isfinite(matrix)
-        if used is not None:
-            bad &= used[:, None]
-        if bad.any():
-            column = int(bad.any(axis=0).argmax())
-            raise ValueError(
-                f"{table.title(positions[self.origins[column]])} is"
-                f" {'infinite (inf)' if allow_nan else 'missing (NaN) or infinite'} in"
-                f" {bad[:, column].sum()} of the rows in use. Drop or fill those rows."
-            )
-        if used is None or used.all():
-            return matrix
-        return np.where(used[:, None], matrix, matrix[used.argmax()])
-
-    def _locate(self, table: Table) -> list[int]:
-        if self.names is not None and table.names is not None:
-            if missing := [name for name in self.names if name not in table.names]:
-                raise ValueError(f"{table.label} lacks the columns {missing}, which the fit used.")
-            return [table.names.index(name) for name in self.names]
-        if len(table.columns) != len(self.levels):
-            raise ValueError(
-                f"{table.label} has {len(table.columns)} columns, but the fit had"
-                f" {len(self.levels)}."
-            )
-        return list(range(len(self.levels)))
-
-
-def _in_order(levels: set[Any]) -> tuple[Any, ...]:
+def in_order(levels: set[Any]) -> tuple[Any, ...]:
+    """Numbers first, and then text, each sorted."""
     return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
-
-
-def _indicated(levels: tuple[Any, ...]) -> list[int]:
-    """The positions of the levels that get an indicator, in order."""
-    return [*range(1, len(levels)), *[0] * (len(levels) != 2)]
-
-
-def _expand(
-    table: Table, position: int, levels: tuple[Any, ...] | None, used: Array | None
-) -> Array:
-    column = table.columns[position]
-    if levels is None:
-        if column.dtype == object:
-            raise ValueError(f"{table.title(position)} holds text, but was numeric in the fit.")
-        return column
-    numbers = {None: -1} | {level: number for number, level in enumerate(levels)}
-    codes = np.array([-1 if value != value else numbers.get(value, -2) for value in column])
-    unseen = (codes == -2) & (True if used is None else used)
-    if unseen.any():
-        raise ValueError(
-            f"{table.title(position)} has the category {column[unseen.argmax()]!r}, which the fit"
-            " never saw."
-        )
-    indicators = (codes[:, None] == _indicated(levels)).astype(float)
-    indicators[codes < 0] = np.nan
-    return indicators

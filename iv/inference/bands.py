@@ -214,7 +214,9 @@ def _refit(problem: Any, tuned: Tuned, moved: list[int], bound: Bound) -> tuple[
     estimate, bias = -solver[:, : len(rows)] @ rows[:, 0], solver[:, len(rows) :]
     sizes = coefficients(blocks, variances, estimate)
     (residual,) = problem.residuals([function_of(blocks, sizes)])
-    observed = bound.clusters.covariance(projection.influence(residual, np.concatenate(sizes)))
+    observed = bound.clusters.covariance(
+        projection.influence(residual, np.concatenate(sizes), chunks(len(residual)))
+    )
     spectrum, axes = np.linalg.eigh(half @ observed @ half.T)
     noise = solver[:, : len(rows)] @ axes * np.sqrt(spectrum.clip(min=0))
     root = np.hstack(

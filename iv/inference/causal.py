@@ -70,7 +70,7 @@ def proximal_mediation(
     controls: Any = None,
     **keywords: Any,
 ) -> Effect:
-    """The direct effect θ₁₀ − θ₀₀, the indirect one θ₁₁ − θ₁₀ through the `mediators` M, and their sum.
+    """The direct effect θ₁₀ − θ₀₀, the indirect θ₁₁ − θ₁₀ through `mediators` M, and the total.
 
     θₐₑ = E[y(a, M(e))] = E[h(W, X)], where a nested `estimator` fits E[y − g(W, M, X) | Z, M, X] =
     0 on the rows with D = a, and E[g − h(W, X) | Z, X] = 0 on those with D = e. The proxies are as

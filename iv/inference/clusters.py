@@ -10,7 +10,7 @@ from attrs import frozen
 from scipy.sparse import csr_array
 from sklearn.model_selection import KFold
 
-from iv.binding import Data
+from iv.data import Data
 from oracles import Array
 
 

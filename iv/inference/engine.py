@@ -18,8 +18,9 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
-from iv.binding import Data
+from iv.affine import at
 from iv.curves import Curve
+from iv.data import Data
 from iv.declaration import Term
 from iv.enrichment import Enriched
 from iv.estimator import MomentEstimator
@@ -28,7 +29,7 @@ from iv.inference.calibration import Calibration, with_control_curves
 from iv.inference.clusters import Clusters
 from iv.inference.effect import Effect
 from iv.inference.riesz import RieszRepresenter, adjoint
-from iv.problem import Probe, Problem, at
+from iv.problem import Probe, Problem
 from iv.tasks import run_tasks
 from oracles import Array, Features
 from oracles.threads import one_blas_thread
@@ -112,8 +113,12 @@ class Bound:
             problem, data = estimator.bind(X, y, options.sample_weight, named)
             stages = [with_control_curves(each) for each in estimator.first_stages(problem)]
         if options.n_folds is None:
-            classes = [d.unknown.learner for d in problem.domains] + [r.adversary for r in problem.restrictions]
-            options = evolve(options, n_folds=1 if all(each == Features() for each in classes) else 5)
+            classes = [d.unknown.learner for d in problem.domains] + [
+                r.adversary for r in problem.restrictions
+            ]
+            options = evolve(
+                options, n_folds=1 if all(each == Features() for each in classes) else 5
+            )
         for stage in stages * warn:
             stage.warn_if_weak(stacklevel=5)
         weakest = min((stage.first_stage.weakest for stage in stages), default=np.inf)
@@ -196,7 +201,7 @@ class Scores:
         )
 
     def effect(self, title: str, bound: Bound) -> Effect:
-        """The median estimate, and the variance of the median repeat, with its distance from that."""
+        """The median estimate, and the median of each repeat's mean squared distance from it."""
         clusters, estimate = bound.clusters, np.median(self.estimates, axis=0)
         covariances = np.array(
             [

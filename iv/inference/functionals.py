@@ -31,7 +31,8 @@ def linear_functional(
     >>> z, confounder = np.random.default_rng(0).normal(size=(2, 5000))
     >>> x = z + confounder + 5
     >>> tenth_more = lambda g, x: g(1.1 * x) - g(x)
-    >>> effect = linear_functional(LinearIV(), x, 2 * x + confounder, instruments=z, functional=tenth_more)
+    >>> y = 2 * x + confounder
+    >>> effect = linear_functional(LinearIV(), x, y, instruments=z, functional=tenth_more)
     >>> round(effect.estimate, 1)
     1.0
     """
@@ -96,7 +97,7 @@ def shift_effect(
     table, key = treatment(bound, X, column)
     moves = shift if np.isscalar(shift) else bound.data.whole(shift, "shift").numbers(0)
     terms = difference(table, table.changed(key, table.numbers(key) + moves))
-    name = f"{table.name_of(key)} {f'{shift:+g}' if np.isscalar(shift) else 'shifted'}"
+    name = f"{table.name_of(key)} {format(shift, '+g') if np.isscalar(shift) else 'shifted'}"
     return cross_fit(bound, X, terms, name).effect("Effect of a shift", bound)
 
 

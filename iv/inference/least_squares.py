@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ class LeastSquares:
             yield rows, np.hstack([values * error[:, None] for error in errors.T])
 
     def _reduced_form(self, places: Array, clusters: Clusters) -> tuple[Array, Array]:
-        """Some columns' coefficients on the excluded instruments, end to end, and their covariance."""
+        """Some columns' slopes on the excluded instruments, end to end, and their covariance."""
         picked = np.eye(self.design.width)[:, places]
         fitted = self._projected(picked)
         added = self._contributions(self.basis[:, self.known :], picked - self.basis @ fitted)
@@ -101,7 +102,7 @@ class LeastSquares:
         return stages
 
     def coefficients(self, line: Array, clusters: Clusters) -> tuple[Array, Array]:
-        """The intercept and the independent regressors' coefficients, and their sandwich covariance.
+        """The intercept and the independent regressors' coefficients, and their covariance.
 
         `line` is the fitted function, as its value at the regressors' mean and its slopes.
         """
@@ -163,8 +164,8 @@ class AndersonRubin:
         ends = np.sort(
             roots.real[np.isfinite(roots) & (np.abs(roots.imag) <= 1e-9 * np.abs(roots))]
         )
-        cuts, intervals = [-np.inf, *ends.tolist(), np.inf], []
-        for low, high in zip(cuts[:-1], cuts[1:], strict=True):
+        intervals: list[tuple[float, float]] = []
+        for low, high in pairwise([-np.inf, *ends.tolist(), np.inf]):
             beta = np.tan((np.arctan(low) + np.arctan(high)) / 2)
             if low < high and np.linalg.eigvalsh(yy - beta * (yx + xy) + beta**2 * xx)[0] > -1e-12:
                 start = intervals.pop()[0] if intervals and intervals[-1][1] == low else low

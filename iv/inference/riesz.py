@@ -1,4 +1,4 @@
-"""The Riesz representer of a linear functional: the adjoint of a problem, which is one more game."""
+"""The Riesz representer of a linear functional: the adjoint of a problem, and one more game."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from iv.equation import Reader
 from iv.estimator import MomentEstimator
 from iv.problem import Domain, Probe, Problem, Reading, Restriction
 from oracles import Array
-from oracles.tables import Schema
+from oracles.schema import Schema
 
 
 class RieszRepresenter(MomentEstimator):

@@ -6,18 +6,21 @@ that predict the outcome or a regressor, and others only on the columns that tho
 
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 
-from iv.problem import Problem, Restriction, at
+from iv.affine import at
+from iv.problem import Problem, Restriction
 from iv.sieve.evidence import Evidence, Noise
 from iv.sieve.stages import by_block, coefficients, components_of, next_stage
 from oracles import Array, Sieve
 from oracles.sieves.blocks import Block, Sample, expand
 from oracles.sieves.maps import Joined, chunks
+from oracles.threads import in_parallel
 
 _MOST_TARGETS = 24
-_ROOM = 3.5
+_ROOM, _MOST_ROOM = 3.5, 200
 _FEW_COLUMNS = 6
 
 
@@ -75,11 +78,13 @@ def _regression(
     blocks: Sequence[Block], sample: Sample, targets: Array
 ) -> tuple[Evidence, Array, Noise]:
     features, width = Joined([b.features for b in blocks]), sum(b.width for b in blocks)
-    gram = np.zeros((width + targets.shape[1],) * 2)
-    for rows in chunks(len(targets)):
+
+    def products(rows: slice) -> Array:
         columns = np.hstack([features(sample.X[rows]), targets[rows]])
         columns *= np.sqrt(sample.rows * sample.weights[rows])[:, None]
-        gram += columns.T @ columns
+        return columns.T @ columns
+
+    gram = np.asarray(sum(in_parallel(products, chunks(len(targets)))))
     slopes = expand(gram[width:, :width], blocks).T
     return (
         Evidence(blocks, gram[:width, :width]),
@@ -104,13 +109,13 @@ def _keep(
     def size(k: int, mask: Array) -> int:
         return min(blocks[k].width, int(np.dot(blocks[k].ranks, mask)))
 
-    def urgency(k: int) -> tuple[bool, bool, int, float]:
+    def urgency(k: int) -> tuple[Any, ...]:
         columns = list(blocks[k].components[0].columns)
         focused = (moved | sample.focus)[columns].any()
         return masks[k].any(), focused, -len(columns), sample.relevance[columns].sum()
 
     # The bias that a direction of pure noise adds is negligible while their number is about √n.
-    room = _ROOM * sample.rows**0.5
+    room = min(_ROOM * sample.rows**0.5, _MOST_ROOM)
     order = sorted(range(len(blocks)), key=urgency, reverse=True)
     for whole, k in product((False, True), order):
         wanted = np.array([relevant[list(each.columns)].all() for each in blocks[k].components])

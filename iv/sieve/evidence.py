@@ -139,7 +139,7 @@ class Evidence:
         root = dtrtri(root, lower=True)[0]
         mean, sizes = root.T @ (root @ slopes[active]), np.ones(slopes.shape[1])
         if noise is not None:
-            left = noise.totals - np.vecdot(mean, slopes[active], axis=0)
+            left = noise.totals - np.sum(mean * slopes[active], axis=0)
             spare = max(noise.rows - self.ranks[~self.optional].sum(), 1)
             sizes = np.maximum(left, 1e-6 * noise.totals + 1e-300) / spare
         return Posterior(variances, active, precisions, mean, root, sizes)
@@ -193,7 +193,7 @@ class Evidence:
     def _retune(
         self, posterior: Posterior, slopes: Array, noise: Noise | None, costs: Array
     ) -> Posterior:
-        for component in np.flatnonzero((posterior.variances > 0) & self.optional):
+        for component in np.flatnonzero((posterior.variances > 0) & self.optional).tolist():
             (gain,), (best,) = self._best(*self._left_out(posterior, component), costs[[component]])
             best *= gain > costs[component]
             if not 0.55 < best / posterior.variances[component] < 1.8:
@@ -208,7 +208,7 @@ class Evidence:
         for component in np.flatnonzero(posterior.variances):
             own = slice(first, first := first + self.ranks[component])
             mean = posterior.mean[own]
-            wald = np.vecdot(mean, np.linalg.solve(posterior.covariance(own), mean), axis=0)
+            wald = np.sum(mean * np.linalg.solve(posterior.covariance(own), mean), axis=0)
             strengths[component] = (wald / posterior.noise).max()
         return strengths
 
@@ -221,7 +221,7 @@ class Evidence:
     def generous(self, posterior: Posterior, slopes: Array, drop: float) -> Array:
         """The largest variance of each component that loses at most `drop` in log evidence."""
         variances = self.entrants(posterior, slopes, self.costs, drop)[1]
-        for component in np.flatnonzero((posterior.variances > 0) & self.optional):
+        for component in np.flatnonzero((posterior.variances > 0) & self.optional).tolist():
             own = self._left_out(posterior, component)
             variances[component] = self._best(*own, self.costs[[component]], drop)[1][0]
         return np.where(self.optional, variances, self.fixed)

@@ -12,22 +12,26 @@ subtracted.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
 
+from iv.affine import at
 from iv.first_stage import effective_rows
-from iv.problem import Problem, Restriction, at
+from iv.problem import Problem, Restriction
 from iv.sieve.evidence import Evidence, Noise
 from iv.sieve.stages import components_of
 from oracles import Array
 from oracles.product import spans
 from oracles.sieves.blocks import Block, expand
 from oracles.sieves.maps import FeatureMap, Joined, chunks
+from oracles.threads import in_parallel
 
 _MOST_VARIATES = 20
 _MOST_CURVED = 3
+_ENOUGH_ROWS = 32_768
 _LEAST_NOISE = 1e-8
 
 
@@ -54,9 +58,9 @@ class Tests:
     mean: Array
     errors: Array | None = None
 
-    def __call__(self, rows: slice) -> Array:
+    def __call__(self, rows: Any) -> Array:
         both = np.hstack(
-            [self.features(self.given[rows]), self.points[rows, self.columns] - self.mean]
+            [self.features(self.given[rows]), self.points[rows][:, self.columns] - self.mean]
         )
         if self.errors is None:
             return both
@@ -64,9 +68,22 @@ class Tests:
         return np.hstack([both, v * v - 1, v * (v * v - 3)])
 
     def gram(self, weights: Array) -> Array:
-        """Their weighted inner products."""
-        scaled = (self(rows) * np.sqrt(weights[rows])[:, None] for rows in chunks(len(weights)))
-        return np.asarray(sum(each.T @ each for each in scaled))
+        """Their weighted inner products on a sample of the rows."""
+        scaled = (self(rows) * np.sqrt(weights[rows])[:, None] for rows in _sampled(weights))
+        return np.asarray(sum(each.T @ each for each in scaled)) / sum(
+            weights[rows].sum() for rows in _sampled(weights)
+        )
+
+
+def _sampled(weights: Array) -> list[Any]:
+    """Chunks of enough rows in use to estimate a second moment."""
+    if len(weights) <= _ENOUGH_ROWS:
+        return chunks(len(weights))
+    used = np.flatnonzero(weights)
+    rows = np.sort(
+        np.random.default_rng(0).choice(used, min(len(used), _ENOUGH_ROWS), replace=False)
+    )
+    return [rows[own] for own in chunks(len(rows))]
 
 
 @frozen(eq=False)
@@ -107,18 +124,16 @@ class Projection:
         tests = _tests(problem, restriction, critic, correct)
         blocks = [block for own in learners for block in own]
         places = spans([1, *(block.width for block in blocks)])[1:]
-        gram = cross = np.zeros(())
-        squares = [np.zeros((block.width,) * 2) for block in blocks]
-        for rows in chunks(len(weights)):
-            root = np.sqrt(weights[rows])[:, None]
-            scaled = tests(rows) * root
-            gram = gram + scaled.T @ scaled
-            added = effects(problem, restriction, learners, rows)
-            added *= root
-            cross = cross + scaled.T @ added
-            for square, place in zip(squares, places, strict=True):
-                square += added[:, place].T @ added[:, place]
 
+        def sums(rows: slice) -> list[Array]:
+            root = np.sqrt(weights[rows])[:, None]
+            scaled, added = tests(rows), effects(problem, restriction, learners, rows)
+            scaled *= root
+            added *= root
+            own = (added[:, place] for place in places)
+            return [scaled.T @ scaled, scaled.T @ added, *(each.T @ each for each in own)]
+
+        gram, cross, *squares = reduce(_added, in_parallel(sums, chunks(len(weights))))
         whitener = whiten(gram[:width, :width])
         embedding = whitener.T @ gram[:width, :width]
         moments, probed = whitener.T @ cross[:width], None
@@ -174,15 +189,20 @@ class Projection:
         total = spread.own * np.eye(len(self.moments)) + spread.shared * shared
         return (total if self.probed is None else total + self.probed) / self.rows
 
-    def influence(self, residual: Array, coefficients: Array) -> Iterator[tuple[slice, Array]]:
-        """What each row adds to the corrected moments' noise, a chunk of rows at a time."""
+    def influence(
+        self, residual: Array, coefficients: Array, pieces: Sequence[Any]
+    ) -> Iterator[tuple[Any, Array]]:
+        """What each row adds to the corrected moments' noise, for some pieces of the rows."""
         slopes = self.errors @ (self.loadings @ np.append(1.0, coefficients))
-        for rows in chunks(len(residual)):
-            tests = self.tests(rows)
-            basis = tests[:, : len(self.whitener)] @ self.whitener * self.weights[rows, None]
-            shared = (tests @ slopes)[:, None]
-            added = basis * (residual[rows, None] - shared)
-            yield rows, added + (basis * shared) @ self.smoother if slopes.any() else added
+        smoothed = self.whitener @ self.smoother
+
+        def added(rows: Any) -> tuple[Any, Array]:
+            tests, weights = self.tests(rows), self.weights[rows, None]
+            features, shared = tests[:, : len(self.whitener)], (tests @ slopes)[:, None]
+            own = features @ self.whitener * (weights * (residual[rows, None] - shared))
+            return rows, own + features @ smoothed * (weights * shared) if slopes.any() else own
+
+        return in_parallel(added, pieces)
 
     def robust(self, spread: Spread, residual: Array, coefficients: Array) -> Array:
         """`covariance`, raised along the directions where the rows' own noise is larger.
@@ -190,7 +210,11 @@ class Projection:
         It is never lowered: a direction that rests on a few rows can look quiet by chance.
         """
         root = np.linalg.cholesky(self.covariance(spread))
-        observed = sum(added.T @ added for _, added in self.influence(residual, coefficients))
+        pieces = _sampled(self.weights)
+        share = self.rows * sum(float(self.weights[rows] @ self.weights[rows]) for rows in pieces)
+        observed = (
+            sum(own.T @ own for _, own in self.influence(residual, coefficients, pieces)) / share
+        )
         inverse = np.linalg.inv(root)
         spectrum, axes = np.linalg.eigh(inverse @ observed @ inverse.T)
         root = root @ axes * np.sqrt(spectrum.clip(min=1))
@@ -233,6 +257,10 @@ def _tests(
     return evolve(
         tests, errors=np.vstack([-whitener @ fitted, np.eye(len(columns))]) / np.sqrt(left + 1e-300)
     )
+
+
+def _added(totals: list[Array], more: list[Array]) -> list[Array]:
+    return [np.add(total, own, out=total) for total, own in zip(totals, more, strict=True)]
 
 
 def _functional(restriction: Restriction, basis: FeatureMap) -> tuple[Array, Array]:

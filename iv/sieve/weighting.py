@@ -106,6 +106,13 @@ class Separation(NamedTuple):
         ):
             return None
         own = _avoiding(blocks, endogenous)
+        if any(
+            c.kind == "kernel" and not alone
+            for c, alone in zip(components_of(blocks), own, strict=True)
+        ):
+            return (
+                None  # a kernel's part in the controls alone cannot be fitted apart from the rest
+            )
         if not any(
             each.cost and alone for each, alone in zip(components_of(blocks), own, strict=True)
         ):
@@ -242,9 +249,10 @@ def _with_penalties(
         penalty = domain.unknown.learner.fixed_penalty
         for block in own:
             if penalty is not None:
-                fixed = {"cost": None, "variance": temperature / penalty if penalty else np.inf}
+                variance = temperature / penalty if penalty else np.inf
                 components = [
-                    c if c.cost is None else c._replace(**fixed) for c in block.components
+                    c if c.cost is None else c._replace(cost=None, variance=variance)
+                    for c in block.components
                 ]
                 block = evolve(block, components=components)
             blocks.append(block)

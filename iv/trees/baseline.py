@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from attrs import frozen
 from scipy.linalg import block_diag
 
-from iv.affine import Design, triangle
+from iv.affine import Design, at, triangle
 from iv.curves import Line
 from iv.enrichment import Enriched
 from iv.moments import FreeTerms, Moment, add_multiple
-from iv.problem import at
 from iv.trees.blinded import Blinded
 from oracles import Array, Oracle
 from oracles.product import spans
 from oracles.sieves.maps import chunks
 from oracles.span import orthonormalizer
+from oracles.threads import each_share
 
 
 class Stage(NamedTuple):
@@ -97,34 +98,41 @@ class Baseline(FreeTerms):
     def shares(self, residuals: Array) -> Array:
         """How much of each term the stacked residuals hold."""
         parts = zip(self.stages, self.moments, residuals.reshape(len(self.stages), -1), strict=True)
-        tested = [stage.instruments.sums(m.weights * r) @ stage.fitted for stage, m, r in parts]
+        tested = [stage.instruments.sums(r, m.weights) @ stage.fitted for stage, m, r in parts]
         return self.inverse @ np.concatenate(tested)
 
     def remove(self, residuals: Array) -> Array:
         shares, each = self.shares(residuals), residuals.reshape(len(self.stages), -1)
-        for j, (stage, place) in enumerate(zip(self.stages, self.places, strict=True)):
-            values = stage.regressors.times(stage.terms @ shares[place])
-            for residual, moment in zip(each, self.moments, strict=True):
-                add_multiple(residual, -moment.coefficients[j], values)
+        sizes = [
+            stage.terms @ shares[own] for stage, own in zip(self.stages, self.places, strict=True)
+        ]
+
+        def subtract(rows: slice) -> None:
+            for j, stage in enumerate(self.stages):
+                values = stage.regressors.times(-sizes[j], rows)
+                for residual, moment in zip(each, self.moments, strict=True):
+                    add_multiple(residual[rows], at(moment.coefficients[j], rows), values)
+
+        each_share(subtract, each.shape[1])
         return residuals
 
     def pull_back(self, slopes: Array) -> Array:
         each, felt = slopes.reshape(len(self.stages), -1), []
         for j, stage in enumerate(self.stages):
-            total = np.zeros(stage.regressors.width)
-            for slope, moment in zip(each, self.moments, strict=True):
-                if isinstance(factor := moment.coefficients[j], np.ndarray):
-                    total += stage.regressors.sums(factor * slope)
-                elif factor:
-                    total += factor * stage.regressors.sums(slope)
-            felt.append(total @ stage.terms)
+            pairs = zip(each, (moment.coefficients[j] for moment in self.moments), strict=True)
+            sums = (stage.regressors.sums(s, c) for s, c in pairs if isinstance(c, np.ndarray) or c)
+            felt.append(reduce(np.add, sums) @ stage.terms)
         shares = np.concatenate(felt) @ self.inverse
-        for slope, stage, moment, own in zip(
-            each, self.stages, self.moments, self.places, strict=True
-        ):
-            values = stage.instruments.times(stage.fitted @ shares[own])
-            values *= moment.weights
-            slope -= values
+
+        def subtract(rows: slice) -> None:
+            for slope, stage, moment, own in zip(
+                each, self.stages, self.moments, self.places, strict=True
+            ):
+                values = stage.instruments.times(stage.fitted @ shares[own], rows)
+                values *= moment.weights[rows]
+                slope[rows] -= values
+
+        each_share(subtract, each.shape[1])
         return slopes
 
     def beyond(self, j: int, oracle: Oracle) -> Oracle:

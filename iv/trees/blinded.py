@@ -3,10 +3,11 @@
 import numpy as np
 from attrs import evolve, frozen
 
-from iv.affine import Design
+from iv.affine import Design, at
 from iv.moments import add_multiple
 from oracles import Action, Array, Objective
 from oracles.base import Wrapper
+from oracles.threads import each_share
 
 
 @frozen(eq=False)
@@ -32,12 +33,15 @@ class Blinded(Wrapper):
         rng: np.random.Generator | None = None,
     ) -> Action:
         objective = self.separable(objective)
-        slope, width = objective.linear, self.regressors.width
-        tested = slope * self.ratio if isinstance(self.ratio, np.ndarray) else slope
-        sums = np.concatenate([self.regressors.sums(slope), self.instruments.sums(tested)])
-        sizes = self.root @ (sums @ self.root)
-        hidden, fitted = self.regressors.times(sizes[:width]), self.instruments.times(sizes[width:])
-        add_multiple(hidden, self.ratio, fitted)
-        hidden *= self.support
-        slope = np.subtract(slope, hidden, out=hidden)
+        seen, width = objective.linear, self.regressors.width
+        sums = np.concatenate([self.regressors.sums(seen), self.instruments.sums(seen, self.ratio)])
+        sizes, slope = self.root @ (sums @ self.root), np.empty_like(seen)
+
+        def hide(rows: slice) -> None:
+            hidden = self.regressors.times(sizes[:width], rows)
+            add_multiple(hidden, at(self.ratio, rows), self.instruments.times(sizes[width:], rows))
+            hidden *= self.support[rows]
+            np.subtract(seen[rows], hidden, out=slope[rows])
+
+        each_share(hide, len(slope))
         return self.inner.minimize(evolve(objective, linear=slope), previous, rng)

@@ -12,8 +12,9 @@ from iv.solution import EXACT_TOL
 from oracles import Array, Product, Quadratic, Span
 from players import BestResponse, BeTheLeader, FollowTheLeader, OptimisticFollowTheLeader, Team
 
-# Short steps along many random trees average out the roughness of each.
+_GREEDY_TOL = 1e-3  # of y's variance: closer than this, shallow trees take many rounds for little
 _SHRINKAGE = 0.1
+_MOST_SHORT_STEPS = 70
 
 
 def textbook(loss: MomentLoss, learner: Product, critic: Product) -> ZeroSumGame:
@@ -32,8 +33,11 @@ def adaptive(loss: MomentLoss, learner: Product, critic: Product) -> ZeroSumGame
     exact = learner.exact and critic.exact
     if exact and loss.ridge is not None:
         return _accelerated(loss, loss.ridge, learner, critic)
-    weights = FullyCorrective() if exact else LineSearch(_SHRINKAGE)
-    return ZeroSumGame(loss, BestResponse(learner), FollowTheLeader(critic), weights=weights)
+    weights = (
+        FullyCorrective() if exact else LineSearch(min(_length(loss) / least_rounds(loss), 1.0))
+    )
+    players = BestResponse(learner), FollowTheLeader(critic)
+    return ZeroSumGame(loss, *players, weights=weights, track_regret=exact)
 
 
 def _accelerated(loss: MomentLoss, ridge: Array, learner: Product, critic: Product) -> ZeroSumGame:
@@ -83,14 +87,17 @@ def is_solved(loss: MomentLoss, critic: Product, variance: float) -> bool:
     )
 
 
+def _length(loss: MomentLoss) -> float:
+    """How many whole line-search steps greedy oracles take, whatever the gap. That sinks into the
+    critic's noise well before the curve stops improving. Stopping is the regulariser, so it must
+    relax as n grows."""
+    return 0.9 * min(effective_rows(m.weights) for m in loss.moments if m.source is None) ** 0.25
+
+
 def least_rounds(loss: MomentLoss) -> int:
-    """How long greedy oracles play whatever the gap, which sinks into the critic's noise well
-    before the curve stops improving. Stopping is the regulariser, so it must relax as n grows."""
-    return round(
-        9
-        * min(effective_rows(moment.weights) for moment in loss.moments if moment.source is None)
-        ** 0.25
-    )
+    """The rounds that share that length. Short steps along many random trees average out the
+    roughness of each, but past a limit the steps grow instead, so that time is linear in n."""
+    return min(round(_length(loss) / _SHRINKAGE), _MOST_SHORT_STEPS)
 
 
 def most_rounds(game: ZeroSumGame) -> int:
@@ -154,7 +161,7 @@ def resolution(
         for _ in range(3):  # a critic that builds on its last answer needs a few
             action = critic.minimize(noise, action, rng)
             found.append(-noise.value(np.asarray(action)))
-    floor = max(2 * float(np.mean(found)), EXACT_TOL * variance)
+    floor = max(2 * float(np.mean(found)), _GREEDY_TOL * variance)
     if loss.ridge is None:
         return floor
     mu = loss.ridge.sum(axis=1)

@@ -24,11 +24,13 @@ class Automatic(Sieve):
 
     def revises(self, sample: Sample) -> bool:
         last = 1 + _SPLINES.revises(evolve(sample, stage=1))
-        return _SPLINES.revises(sample) or (sample.interacting.sum() > 2 and sample.stage == last)
+        return _SPLINES.revises(sample) or (
+            sample.interacting.sum() > 2 and sample.stage <= last + 1
+        )
 
     def curves(self, sample: Sample) -> list[Block]:
         blocks = _SPLINES.curves(sample)
         if sample.interacting.sum() <= 2:
             return blocks
         stretch = sample.standardizer()[1] * steepness(sample) * sample.interacting
-        return blocks + Kernel().stretched(sample, stretch, (0.8, 1.6))
+        return blocks + Kernel().stretched(sample, stretch)

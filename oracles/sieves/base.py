@@ -10,10 +10,11 @@ from attrs import evolve, field, frozen
 from attrs.validators import gt, lt, optional
 
 from oracles.actions import Action, Array, Fitted
+from oracles.balls import Ball
 from oracles.base import FunctionClass, Oracle, Wrapper
 from oracles.objectives import Objective, Quadratic
 from oracles.product import Product
-from oracles.sets import Ball, Space
+from oracles.sets import Space
 from oracles.sieves.blocks import Block, Sample
 from oracles.sieves.maps import Affine, FeatureMap, Joined
 from oracles.span import Span

@@ -56,8 +56,8 @@ class Kernel(Sieve):
         column out. By default an estimator fits three times. Each fit shortens ℓ along the columns
         where the last was steep, and picks the overall width by marginal likelihood.
     rank
-        The number of rows that centre a bump (Nyström's method), by default 12·n^¼. With "exact",
-        every row does.
+        The number of rows that centre a bump (Nyström's method), by default 12·n^¼, up to 120. With
+        "exact", every row does.
     penalty
         A fixed weight on f's squared norm, in place of the marginal likelihood's.
 
@@ -91,13 +91,17 @@ class Kernel(Sieve):
         self, sample: Sample, stretch: Array, widths: Sequence[float] = _WIDTHS
     ) -> list[Block]:
         """One block for each width, on columns multiplied by `stretch`."""
-        rank: Any = self.rank or round(min(12 * sample.rows**0.25, sample.rows / 3))
+        rank: Any = self.rank or round(min(12 * sample.rows**0.25, sample.rows / 3, 120))
         rank = len(sample.X) if rank == "exact" else rank
         require_few(rank, type(self).__name__)
         mean, columns = sample.standardizer()[0], tuple(np.flatnonzero(stretch).tolist())
         centers = _spread_out((sample.X - mean) * stretch, rank)
         blocks = []
-        for width in widths if self.penalty is None else widths[len(widths) // 2 :][:1]:
+        for width in (
+            widths
+            if self.penalty is None and self.rank != "exact"
+            else widths[len(widths) // 2 :][:1]
+        ):
             own = centers / width
             spectrum, axes = np.linalg.eigh(Bumps(0 * mean, np.ones(len(mean)), own)(own))
             kept = spectrum > 1e-9 * spectrum[-1]
@@ -126,7 +130,7 @@ def steepness(sample: Sample) -> Array:
 
 
 def _spread_out(points: Array, count: int) -> Array:
-    """Distinct rows at evenly spaced ranks of their distance from the centre, whatever the order."""
+    """Distinct rows at evenly spaced ranks of their distance from the centre, in any row order."""
     radii, first = np.unique(np.vecdot(points, points).round(9), return_index=True)
     if len(radii) <= count:
         distinct = np.unique(points.round(12), axis=0)

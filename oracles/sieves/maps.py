@@ -10,8 +10,9 @@ import numpy as np
 from attrs import evolve, frozen
 
 from oracles.actions import Array, Function
+from oracles.threads import in_parallel
 
-CHUNK = 4096  # rows whose features stay in cache
+CHUNK = 2048  # rows whose features stay in cache
 
 
 def chunks(rows: int) -> list[slice]:
@@ -66,7 +67,9 @@ class Affine(FeatureMap):
     rotation: Array
 
     def __call__(self, X: Array) -> Array:
-        return (transform(self.transformer, X) - self.mean) @ self.rotation[1:] + self.rotation[0]
+        features = (transform(self.transformer, X) - self.mean) @ self.rotation[1:]
+        features += self.rotation[0]
+        return features
 
     def times(self, matrix: Array) -> Affine:
         return evolve(self, rotation=self.rotation @ matrix)
@@ -87,7 +90,10 @@ class Expansion(Function):
     def predict(self, X: Any) -> Array:
         X = np.asarray(X, float)
         total = np.zeros(len(X))
-        for rows in chunks(len(X)):
+
+        def add(rows: slice) -> None:
             for term in self.terms:
                 total[rows] += term(X[rows])[:, 0]
+
+        list(in_parallel(add, chunks(len(X))))
         return total

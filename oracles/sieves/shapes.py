@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from attrs import evolve, field, frozen
-from attrs.validators import ge, gt, lt, optional
+from attrs.validators import ge, optional
 
 from oracles.actions import Array
 from oracles.sets import Box
@@ -138,7 +138,7 @@ class Lipschitz(Shape):
     array([2., 3.])
     """
 
-    constant: float = field(validator=[gt(0), lt(np.inf)])
+    constant: float = field(validator=POSITIVE.validator)
 
     def limit(self, knots: Array, scale: float) -> Limit:
         rises = self.constant / scale * np.diff(knots)

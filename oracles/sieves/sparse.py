@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from attrs import evolve, field, frozen
 from attrs.validators import ge
 
 from oracles.actions import Array
-from oracles.sets import L1Ball
+from oracles.balls import L1Ball
 from oracles.sieves.base import COST, POSITIVE, Sieve, require_few
 from oracles.sieves.blocks import Block, Component, Sample
 from oracles.sieves.maps import FeatureMap
@@ -122,7 +123,8 @@ class StumpHull(L1Limited):
             found.append((values[above[above > 0]] + values[above[above > 0] - 1]) / 2)
         columns = np.repeat(np.arange(len(found)), [len(cuts) for cuts in found])
         require_few(len(columns), type(self).__name__)
-        identity, parts = np.eye(len(columns)), []
+        identity = np.eye(len(columns))
+        parts: list[Any] = []
         for column in np.unique(columns).tolist():
             own = identity[:, columns == column]
             parts.append(("ramp", (column,), own.mean(axis=1, keepdims=True), None))

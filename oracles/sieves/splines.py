@@ -113,19 +113,15 @@ class Splines(Sieve):
             fine = max(full, round(2 * sample.rows ** (1 / 3)))
             sizes |= dict.fromkeys(np.flatnonzero(sample.focus).tolist(), fine)
         columns: dict[int, Any] = {
-            j: Column.of(sample, j, sizes[j])
-            for j in order
-            if graded[j] or j in paired
+            j: Column.of(sample, j, sizes[j]) for j in order if graded[j] or j in paired
         }
         single = self.penalty is None
         blocks = [
-            column.block(single and sizes[j] >= full).costing(
-                np.log(graded.sum()) / 2
-            )
+            column.block(single and sizes[j] >= full).costing(np.log(graded.sum()) / 2)
             for j, column in columns.items()
             if column.curved
         ]
-        rank = round(1.1 * sample.rows**0.2)
+        rank = min(round(1.1 * sample.rows**0.2), 7)
         pairs = list(combinations(paired, 2))
         for j, k in pairs:
             blocks.append(_surface(columns[j], columns[k], rank).costing(np.log(len(pairs)) / 2))

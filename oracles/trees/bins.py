@@ -44,7 +44,9 @@ class Bins:
         codes = Bins(np.arange(X.shape[1]), edges, X.shape[1]).encode(X)
         # Ties and random draws go by position. Ordering the columns by their content makes the
         # trees the same whatever order they came in.
-        order = np.argsort(_fingerprints(codes, weights), kind="stable")
+        prints = np.empty(len(codes))
+        _fingerprints(prints, codes, weights.copy())
+        order = np.argsort(prints, kind="stable")
         return Bins(order, edges[order], X.shape[1]), codes[order]
 
     @property
@@ -62,7 +64,9 @@ class Bins:
         # One array type, whatever the caller's layout, means one compilation.
         view = np.ascontiguousarray(X).view()
         view.flags.writeable = False
-        return _encode(view, self.columns, self.edges)
+        codes = np.empty((len(self.columns), len(X)), np.uint8)
+        _encode(codes, view, self.columns, self.edges)
+        return codes
 
 
 def _cuts(ordered: Array, max_bins: int) -> Array:
@@ -84,8 +88,7 @@ def _cuts(ordered: Array, max_bins: int) -> Array:
 
 
 @njit(cache=True, nogil=True)
-def _encode(X: Array, columns: Array, edges: Array) -> Array:
-    codes = np.empty((len(columns), len(X)), np.uint8)
+def _encode(codes: Array, X: Array, columns: Array, edges: Array) -> None:
     values, below = np.empty(512), np.empty(512, np.uintp)
     for start in range(0, len(X), 512):
         count = min(512, len(X) - start)
@@ -100,21 +103,18 @@ def _encode(X: Array, columns: Array, edges: Array) -> Array:
                     below[i] += step * np.uintp(cuts[below[i] + step - np.uintp(1)] < values[i])
             for i in range(count):
                 out[i] = 0 if np.isnan(values[i]) else below[i] + np.uintp(1)
-    return codes
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _fingerprints(codes: Array, weights: Array) -> Array:
+def _fingerprints(prints: Array, codes: Array, weights: Array) -> None:
     """A hash of each column that ignores the order of rows and columns, and takes a weight
     for so many repeats."""
     company = np.zeros(codes.shape[1], np.uint32)
     for column in codes:
         for i in range(len(column)):
             company[i] += np.uint32(column[i]) ** 2
-    prints = np.zeros(len(codes))
     for j, column in enumerate(codes):
         total = 0.0
         for i in range(len(column)):
             total += weights[i] * np.int32(scramble(company[i], column[i]) >> np.uint64(33))
         prints[j] = total
-    return prints

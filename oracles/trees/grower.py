@@ -12,31 +12,32 @@ from oracles.trees.splits import best_split
 @njit(cache=True, nogil=True, error_model="numpy")
 def grow(
     codes: Array,
-    bins: int,
+    root: Array,
     all_rows: Array,
     slopes: Array,
     curvature: Array,
     leaves: Array,
+    splits: Array,
+    gains: Array,
+    sums: Array,
     max_depth: int,
-    max_leaves: int,
     min_share: float,
     absolute: bool,
     seed: int,
     threads: int,
-) -> tuple[Array, Array, Array]:
+) -> None:
     """Grow one tree per row of `leaves` (trees, n), and write there the leaf of every row.
 
     `codes` is (columns, n), `slopes` (outputs, n) and `curvature` (n,), or (1,) for all rows. A
     leaf holds at least `min_share` of the curvature. A seed of −1 asks for the best thresholds, any
-    other for random ones; all trees see every row, so they share the root's histogram.
+    other for random ones; all trees see every row, so they share the `root` histogram.
 
-    Returns the splits (trees, max_leaves − 1, 4), their gains, and each leaf's sums of slope and
-    curvature (trees, max_leaves, outputs, 2).
+    It also fills in `splits` (trees, max_leaves − 1, 4), which come as −1, their `gains`, and each
+    leaf's `sums` of slope and curvature (trees, max_leaves, outputs, 2). If a kernel returned
+    arrays, numba would turn a Ctrl-C during it into a SystemError.
     """
-    trees, outputs = len(leaves), len(slopes)
-    splits = np.full((trees, max_leaves - 1, 4), -1, np.int32)
-    gains = np.zeros((trees, max_leaves - 1))
-    sums = np.zeros((trees, max_leaves, outputs, 2))
+    trees, max_leaves, outputs, _ = sums.shape
+    bins = root.shape[2]
 
     # If only depth limits the tree, the order of splits is free, and going deep first keeps few
     # histograms alive. Otherwise the best split goes first.
@@ -48,7 +49,9 @@ def grow(
     gain, found = np.zeros(max_leaves), np.zeros((max_leaves, 3), np.int32)
     scores, rows = np.empty(bins), np.empty(len(all_rows) + 1, all_rows.dtype)
 
-    fill(histograms[0], codes, slopes, curvature, all_rows, threads)
+    source, target = root.ravel(), histograms[0].ravel()
+    for i in range(len(source)):
+        target[i] = source[i]
     total = histograms[0, 0, 0, -1, 1]
     # Subtraction leaves rounding dust in empty bins, which must not pass for rows.
     least = max(min_share * (1 - 1e-7), 1e-11) * total
@@ -113,7 +116,6 @@ def grow(
             if parent:
                 free[spare] = parent
                 spare += 1
-    return splits, gains, sums
 
 
 @njit(cache=True, nogil=True, inline="always")

@@ -9,6 +9,7 @@ import numpy as np
 from attrs import frozen
 
 from oracles.actions import Array, Function
+from oracles.threads import each_share
 from oracles.trees.bins import Bins
 from oracles.trees.routing import add_predictions, leaf_dtype
 
@@ -26,7 +27,10 @@ class Trees(Function):
     values: Array
 
     def predict(self, X: Any) -> Array:
-        return self.predict_codes(self.bins.encode(X))
+        X = np.asarray(X, dtype=float)
+        return np.concatenate(
+            each_share(lambda own: self.predict_codes(self.bins.encode(X[own])), len(X))
+        )
 
     def predict_codes(self, codes: Array) -> Array:
         """Predict on rows that `bins` has already encoded."""

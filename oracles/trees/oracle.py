@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,14 +12,17 @@ from oracles.actions import Action, Array, Fitted, Mixture
 from oracles.base import Oracle
 from oracles.criteria import Criterion, LinearGain, SquaredError
 from oracles.objectives import Linear, Objective, Refitted
+from oracles.threads import each_share, in_parallel, thread_count
 from oracles.trees.bins import Bins
 from oracles.trees.grower import grow
-from oracles.trees.histograms import CORES
+from oracles.trees.histograms import CORES, fill
 from oracles.trees.model import Trees
 from oracles.trees.routing import add_values, leaf_dtype
 
 if TYPE_CHECKING:
     from oracles.forest import Forest
+
+_THREADED_CELLS = 30_000  # below this, waking threads costs more than it saves
 
 
 class Growth(NamedTuple):
@@ -52,11 +56,11 @@ class ForestOracle(Oracle):
         X = np.asarray(X, dtype=float)
         if X.ndim != 2 or not X.size:
             raise ValueError(f"Forest needs a sample of shape (rows, columns), but got {X.shape}.")
-        weights = np.ones(len(X)) if weights is None else np.array(weights, float)
+        weights = np.ones(len(X)) if weights is None else np.asarray(weights, float)
         bins, codes = Bins.fit(X, weights, forest.max_bins)
         share = forest.min_leaf / np.count_nonzero(weights)
-        jobs = forest.n_jobs or 1
-        threads = max(1, min(CORES, jobs if jobs > 0 else CORES + 1 + jobs))
+        threads = min(CORES, thread_count(forest.n_jobs))
+        weights = weights if np.ptp(weights) else weights[:1].copy()
         rows = np.arange(len(X), dtype=np.uint32)
         return ForestOracle(forest, bound, bins, codes, weights, rows, bins.count, share, threads)
 
@@ -104,26 +108,50 @@ class ForestOracle(Oracle):
         max_leaves = min(forest.leaf_limit, max(self.size, 2))
         leaves: Array = np.empty((forest.n_trees, self.size), leaf_dtype(max_leaves))
         seed = int(np.random.default_rng(rng).random() * 2**53) if forest.n_trees > 1 else -1
-        parts = grow(
-            self._codes,
-            self._bin_count,
-            self._rows,
-            np.ascontiguousarray(slopes, float),
-            np.ascontiguousarray(curvature, float),
-            leaves,
-            forest.max_depth or max_leaves,
-            max_leaves,
-            self._min_share,
-            absolute,
-            seed,
-            self._threads,
-        )
-        return Growth(leaves, *parts)
+        slopes, curvature = (np.ascontiguousarray(each, float) for each in (slopes, curvature))
+        codes, threads = self._codes, self._threads if self._codes.size >= _THREADED_CELLS else 1
+        root = np.empty((len(slopes), len(codes), self._bin_count, 2))
+        splits = np.full((forest.n_trees, max_leaves - 1, 4), -1, np.int32)
+        sums = np.zeros((forest.n_trees, max_leaves, len(slopes), 2))
+        growth = Growth(leaves, splits, np.zeros(splits.shape[:2]), sums)
+        sample = codes, root, self._rows, slopes, curvature
+        limits = forest.max_depth or max_leaves, self._min_share, absolute
+        if min(threads, forest.n_trees) == 1:
+            fill(root, codes, slopes, curvature, self._rows, threads)
+            grow(*sample, *growth, *limits, seed, threads)
+            return growth
+
+        # Threads share out the root's columns, and then the trees, which need no waiting.
+        def fill_root(own: slice) -> None:
+            part = np.empty_like(root[:, own], order="C")
+            fill(part, codes[own], slopes, curvature, self._rows, 1)
+            root[:, own] = part
+
+        def grow_some(own: slice) -> None:
+            grow(
+                *sample,
+                *(part[own] for part in growth),
+                *limits,
+                seed + 2 * own.start * max_leaves,
+                1,
+            )
+
+        list(in_parallel(fill_root, _shares(len(codes), threads), threads))
+        list(in_parallel(grow_some, _shares(forest.n_trees, threads), threads))
+        return growth
 
     def action(self, growth: Growth, leaf_values: Array) -> Fitted:
         """The mean of the trees, with `leaf_values` of shape (trees, leaves)."""
         if len(leaf_values) > 1:
             leaf_values = leaf_values / len(leaf_values)
-        values = np.zeros(self.size)
-        add_values(values, growth.leaves, leaf_values)
+        values = np.empty(self.size)
+        each_share(
+            lambda own: add_values(values, growth.leaves, leaf_values, own.start, own.stop),
+            self.size,
+        )
         return Fitted(values, Trees(self.bins, growth.splits, growth.gains, leaf_values))
+
+
+def _shares(count: int, threads: int) -> list[slice]:
+    ends = [count * thread // threads for thread in range(threads + 1)]
+    return [slice(*pair) for pair in pairwise(ends) if pair[0] < pair[1]]

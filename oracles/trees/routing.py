@@ -27,12 +27,27 @@ def apply_split(leaves: Array, codes: Array, split: Array, new_leaf: int) -> Non
 
 
 @njit(cache=True, nogil=True)
-def add_values(out: Array, leaves: Array, values: Array) -> None:
-    """out[i] += Σₜ values[t, leaves[t, i]]."""
-    for tree in range(len(leaves)):
-        reached, table = leaves[tree], values[tree]
-        for i in range(len(out)):
-            out[i] += table[reached[i]]
+def add_values(out: Array, leaves: Array, values: Array, start: int, stop: int) -> None:
+    """out[i] = Σₜ values[t, leaves[t, i]], for i from `start` to `stop`."""
+    for first in range(start, stop, _BLOCK):
+        block = out[first : min(first + _BLOCK, stop)]
+        block[:] = 0.0
+        tree = 0
+        while tree + 4 <= len(leaves):  # four at a time share one load and store
+            a, b, c, d = (
+                leaves[tree, first:],
+                leaves[tree + 1, first:],
+                leaves[tree + 2, first:],
+                leaves[tree + 3, first:],
+            )
+            p, q, r, s = values[tree], values[tree + 1], values[tree + 2], values[tree + 3]
+            for i in range(len(block)):
+                block[i] += (p[a[i]] + q[b[i]]) + (r[c[i]] + s[d[i]])
+            tree += 4
+        for rest in range(tree, len(leaves)):
+            reached, table = leaves[rest, first:], values[rest]
+            for i in range(len(block)):
+                block[i] += table[reached[i]]
 
 
 @njit(cache=True, nogil=True)
@@ -40,15 +55,19 @@ def add_predictions(out: Array, codes: Array, splits: Array, values: Array, like
     """Add the trees' values on the coded rows to `out`. `like` has the dtype of a leaf number."""
     for start in range(0, len(out), _BLOCK):
         stop = min(start + _BLOCK, len(out))
-        leaves = np.empty((1, stop - start), like.dtype)
-        for tree in range(len(splits)):
-            leaves[:] = 0
-            for k in range(splits.shape[1]):
-                split = splits[tree, k]
-                if split[0] < 0:
-                    break
-                apply_split(leaves[0], codes[split[1]][start:stop], split, k + 1)
-            add_values(out[start:stop], leaves, values[tree : tree + 1])
+        leaves, sums = np.empty((4, stop - start), like.dtype), np.empty(stop - start)
+        for first in range(0, len(splits), 4):
+            group = splits[first : first + 4]
+            for tree in range(len(group)):
+                leaves[tree] = 0
+                for k in range(splits.shape[1]):
+                    split = group[tree, k]
+                    if split[0] < 0:
+                        break
+                    apply_split(leaves[tree], codes[split[1]][start:stop], split, k + 1)
+            add_values(sums, leaves[: len(group)], values[first : first + 4], np.intp(0), len(sums))
+            for i in range(len(sums)):
+                out[start + i] += sums[i]
 
 
 def leaf_dtype(max_leaves: int) -> type:

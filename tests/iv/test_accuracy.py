@@ -20,6 +20,10 @@ def test_single_equation_defaults_beat_their_namesakes(estimator):
     assert geometric_mean(ratio for _, ratio in single_errors(estimator).values()) < 0.7
 
 
+def test_minimax_iv_halves_the_error_of_each_designs_best_peer():
+    assert geometric_mean(ratio for _, ratio in single_errors(iv.MinimaxIV).values()) < 0.5
+
+
 @pytest.mark.parametrize("estimator", NESTED)
 def test_nested_defaults_recover_the_curves(estimator):
     assert max(share for _, share in nested_errors(estimator).values()) < 0.5

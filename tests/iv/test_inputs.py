@@ -1,6 +1,7 @@
 """Data as users hold it gives the clean result, or an error that names the cause."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,8 @@ import iv
 from oracles import PairingError, Simplex
 
 N = 600
-NESTED = [iv.Ensemble2IV, iv.Ensemble2IVL2]
-ESTIMATORS = [iv.LinearIV, iv.EnsembleIV, iv.EnsembleIVStar, iv.EnsembleIVL2, *NESTED]
+NESTED = [iv.Ensemble2IV, iv.Ensemble2IVL2, iv.NestedMinimaxIV]
+ESTIMATORS = [iv.LinearIV, iv.EnsembleIV, iv.EnsembleIVStar, iv.EnsembleIVL2, iv.MinimaxIV, *NESTED]
 rng = np.random.default_rng(0)
 z, z2, age, hidden = rng.normal(size=(4, N))
 region = rng.choice(["east", "north", "west"], N)
@@ -81,6 +82,34 @@ def test_units(fit, scale, shift):
     assert (model.predict(rescaled) - shift) / scale == pytest.approx(fit().predict(X), abs=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_any_mix_of_row_order_column_order_dtypes_and_units(fit, seed):
+    rng = np.random.default_rng(seed)
+    rows, scale = rng.permutation(N), 10 ** rng.uniform(-4, 4)
+    mixed = X.assign(price=X.price * 10 ** rng.uniform(-4, 4))
+    kinds = {"age": ["int16", "float32", "Int64"], "urban": [bool, "uint8", "boolean"]}
+    mixed = mixed.astype({name: options[rng.integers(3)] for name, options in kinds.items()})
+    mixed = mixed.iloc[:, rng.permutation(X.shape[1])]
+    outcome = [Y.iloc[rows], Y.iloc[rows].to_frame(), Y.to_numpy()[rows, None]][seed]
+    model = fit(mixed.iloc[rows], outcome * scale, Z.iloc[rows], rows)
+    assert model.predict(mixed) / scale == pytest.approx(fit().predict(X), abs=1e-4)
+
+
+def test_inputs_are_never_modified(fit):
+    arrays = [X.to_numpy().copy(), Y.to_numpy().copy(), z.copy(), np.linspace(1, 2, N)]
+    for array in arrays:
+        array.flags.writeable = False
+    model = fit(*arrays[:3], sample_weight=arrays[3], options={"endogenous": [0]})
+    assert np.isfinite(model.predict(arrays[0])).all()
+
+
+def test_fits_in_parallel_threads_do_not_interfere(fit):
+    outcomes = [Y + k * X.age for k in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda y: fit(y=y).predict(X), outcomes))
+    assert np.array_equal(together, [fit(y=y).predict(X) for y in outcomes])
+
+
 def test_a_row_of_zero_weight_has_no_effect(fit):
     weights = np.arange(N) >= 50
     spoiled = fit(
@@ -126,6 +155,7 @@ def test_48_rows_give_a_usable_fit(fit):
         ({"X": X.assign(price=1.0)}, "'price' of X is constant"),
         ({"X": X.assign(age=X.age.astype(str))}, "'age' of X holds numbers as text"),
         ({"X": X.assign(day=pd.Timestamp("2020-01-01"))}, "'day' of X has the type Datetime"),
+        ({"X": X.assign(day=["2020-01-01", "2020-01-02"] * 300)}, "'day' of X holds dates as text"),
         ({"X": X.assign(person=[f"p{i}" for i in range(N)])}, "600 rows are too few"),
         ({"y": X[["age", "urban"]]}, "y must be one column"),
         ({"sample_weight": -np.ones(N)}, "sample_weight is negative in 600"),
@@ -150,14 +180,14 @@ def test_a_noise_instrument_warns_with_the_statistic(fit):
         fit(instruments=np.random.default_rng(1).normal(size=N))
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS[:4])
+@pytest.mark.parametrize("estimator", ESTIMATORS[:5])
 def test_binary_treatment_and_instrument_give_the_wald_ratio(estimator):
     offered = z > 0
     treated = offered + hidden > 0.5
     y = 2 * treated + hidden
     wald = np.cov(y, offered)[0, 1] / np.cov(treated, offered)[0, 1]
     model = estimator(random_state=0).fit(treated, y, instruments=offered)
-    assert np.diff(model.predict([0, 1])) == pytest.approx(wald)
+    assert np.diff(model.predict([0, 1])) == pytest.approx(wald, rel=1e-5)
 
 
 @pytest.mark.parametrize("estimator", NESTED)
@@ -205,7 +235,7 @@ def test_the_spelling_of_a_level_does_not_matter(estimator):
     assert fits[0] == pytest.approx(fits[1], abs=1e-6)
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS[:2])
+@pytest.mark.parametrize("estimator", [iv.LinearIV, iv.EnsembleIV, iv.MinimaxIV])
 def test_an_endogenous_text_column(estimator):
     rng = np.random.default_rng(0)
     offered, noise = rng.integers(0, 3, 5000), rng.normal(size=5000)

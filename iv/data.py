@@ -1,0 +1,98 @@
+"""The data of one call. Every estimator's input passes here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from iv.declaration import Condition, Term
+from iv.equation import Reader
+from iv.problem import Factor, Probe
+from oracles import Array
+from oracles.tables import Table, check_aligned, read_weights
+
+
+class Data:
+    """The tables of one call, aligned, and without the rows of zero weight.
+
+    An object is called by the name of the argument that it came in, or else by its role.
+    """
+
+    def __init__(self, named: Mapping[str, Any], sample_weight: Any) -> None:
+        self.named = named
+        self._names = {id(value): name for name, value in list(named.items())[::-1]}
+        for name, value in named.items():
+            if isinstance(value, tuple):
+                self._names |= {id(part): f"{name}[{k}]" for k, part in enumerate(value)}
+        self._read: dict[int, tuple[Any, Table]] = {}
+        self._taken: dict[int, Table] = {}
+        self._aligned: list[Table] = []
+        rows = len(self.whole(named["X"], "X"))
+        self.counted, self.weights = np.ones(rows, bool), np.full(rows, 1 / rows)
+        if sample_weight is not None:
+            weights = read_weights(self.whole(sample_weight, "sample_weight"))
+            self.counted = weights > 0
+            self.weights = weights[self.counted] / weights.sum()
+        if len(self.weights) == 1:
+            raise ValueError("One row (n_samples=1) is too few to estimate anything.")
+
+    def whole(self, data: Any, role: str) -> Table:
+        """Some data on all of the user's rows."""
+        if id(data) not in self._read:
+            table = Table.read(data, self._names.get(id(data), role))
+            check_aligned(*self._aligned, table)
+            if not self._aligned or (table.index is not None and self._aligned[-1].index is None):
+                self._aligned.append(table)
+            self._read[id(data)] = data, table  # holding the object keeps its id from being reused
+        return self._read[id(data)][1]
+
+    def table(self, data: Any, role: str) -> Table:
+        """Some data on the rows in use."""
+        if id(data) not in self._taken:
+            self._taken[id(data)] = self.whole(data, role).take(self.counted)
+        return self._taken[id(data)]
+
+    def shares(self, condition: Condition) -> Array:
+        """A condition's row weights, which sum to one."""
+        weights = self.weights
+        if condition.rows is not None:
+            weights = weights * self.mask(condition.rows, "rows")
+        if condition.weights is not None:
+            weights = weights * read_weights(self.table(condition.weights, "weights"), weights > 0)
+        if not weights.any():
+            raise ValueError("A Condition has no row of positive weight.")
+        return weights if weights is self.weights else weights / weights.sum()
+
+    def product(self, factors: Sequence[Any], used: Array) -> Factor:
+        """The product of numbers and columns, which must be finite on the `used` rows."""
+        total: Factor = 1.0
+        for factor in factors:
+            if not isinstance(factor, Real):
+                column = self.table(factor, "a column of a residual").vector(used)
+                total = column if len(factors) == 1 else total * column
+            elif np.isfinite(float(factor)):
+                total = total * float(factor)
+            else:
+                raise ValueError(f"A residual has the coefficient {factor}.")
+        return total
+
+    def mask(self, data: Any, role: str) -> Array:
+        """A boolean column that selects some row."""
+        table = self.table(data, role)
+        values = table.vector()
+        if not np.isin(values, (0, 1)).all():
+            raise ValueError(f"{table.label} must be a boolean mask with one entry per row.")
+        if not values.any():
+            raise ValueError(f"{table.label} selects no rows of positive weight.")
+        return values > 0
+
+    def probes(self, terms: Sequence[Term], reader: Reader, used: Array) -> tuple[Probe, ...]:
+        """A functional's terms, encoded for the function that it is applied to."""
+        tables = [self.table(term.argument, "the functional's argument") for term in terms]
+        pairs = zip(tables, terms, strict=True)
+        return tuple(
+            Probe(reader.encode(t, used), self.product(each.factors, used)) for t, each in pairs
+        )

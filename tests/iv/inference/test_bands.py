@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+import iv
+from benchmarks import coverage
+
+z, hidden, control = np.random.default_rng(0).normal(size=(3, 2000))
+X = np.column_stack([z + hidden, control])
+
+
+def test_a_linear_models_band_is_its_sandwich():
+    data = {
+        "X": X,
+        "y": 1e4 * (X.sum(axis=1) + hidden * z),
+        "instruments": z,
+        "clusters": np.arange(2000) // 4,
+    }
+    model = iv.LinearIV(endogenous=[0]).fit(**data)
+    band = iv.confidence_band(model, **data, at=[-1, 2])
+    rows = np.array([[1, -1, control.mean()], [1, 2, control.mean()]])
+    assert band.estimate == pytest.approx(model.predict(rows[:, 1:]))
+    assert band.std_error == pytest.approx(
+        np.sqrt(np.diag(rows @ model.covariance_ @ rows.T)), rel=1e-3
+    )
+    assert band.slope.std_error == pytest.approx(model.std_errors_[0], rel=1e-3)
+
+
+def test_uniform_bands_hold_the_curve_and_its_slope():
+    design, estimator, measure = coverage.STUDIES["band-smooth-uneven"]
+    rows = [measure(estimator, design(seed)) for seed in range(60)]
+    for name, widest in ("curve, uniform", 2), ("slope, uniform", 5):
+        covered, widths, _ = np.transpose([row[name] for row in rows])
+        assert covered.mean() >= 0.9
+        assert np.median(widths) < widest
+
+
+def test_controls_are_averaged_over():
+    y = np.abs(X[:, 0]) + X[:, 0] * (control + 1) + control**2 + hidden
+    band = iv.confidence_band(iv.MinimaxIV(endogenous=[0]), X, y, instruments=z)
+    assert np.all(np.abs(band.estimate - np.abs(band.x) - band.x - 1) < 3.5 * band.std_error)
+
+
+def test_a_noise_instrument_gives_no_band():
+    with pytest.warns(iv.WeakInstrumentWarning):
+        band = iv.confidence_band(iv.MinimaxIV(), X[:, 0], hidden, instruments=control)
+    assert np.isinf(band.uniform).all()
+
+
+def test_trees_are_refused():
+    with pytest.raises(ValueError, match="smooth classes"):
+        iv.confidence_band(iv.EnsembleIV(), X[:, 0], hidden, instruments=z)

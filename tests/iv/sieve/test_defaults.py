@@ -1,0 +1,140 @@
+"""What the self-tuning estimators find, with every class."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import iv
+import oracles
+from benchmarks.designs import nested, single
+from benchmarks.iv_bias import curved_control, mean_slope
+from benchmarks.wider_designs import control_interaction, curved_confounding, single_index, wider
+from games import verify
+
+pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
+CLASSES = [
+    oracles.Splines(),
+    oracles.Splines(interactions=True, penalty=0.03),
+    oracles.Kernel(),
+    oracles.Kernel(rank="exact", length_scale=1),
+    oracles.Sparse(),
+    oracles.Sparse(radius=2),
+    oracles.Monotone(),
+    oracles.Convex(),
+    oracles.Lipschitz(constant=3),
+    oracles.BoundedVariation(),
+    oracles.StumpHull(),
+    oracles.Leaves(n_trees=20),
+    oracles.Splines() + oracles.Kernel(),
+]
+every_class = pytest.mark.parametrize("kind", CLASSES, ids=lambda kind: type(kind).__name__)
+
+
+@every_class
+@pytest.mark.parametrize("role", ["learner", "adversary"])
+def test_every_class_plays_either_side_of_either_estimator(kind, role):
+    for estimator, design in (
+        (iv.MinimaxIV, single("1z", "step", 0, 800)),
+        (iv.NestedMinimaxIV, nested("sigmoid", 0, 800, 1)),
+    ):
+        model = estimator(**{role: kind})
+        assert design.error(model) < 0.5 * design.truth.var()
+        assert model.result_.certified
+
+
+@every_class
+def test_every_class_plays_against_trees(kind):
+    design = single("1z", "step", 0, 800)
+    for model in iv.EnsembleIVL2(learner=kind), iv.EnsembleIV(adversary=kind):
+        assert design.error(model.set_params(random_state=0)) < design.truth.var()
+
+
+@pytest.mark.parametrize("kind", [oracles.Leaves(n_trees=20), oracles.StumpHull()], ids=repr)
+def test_frozen_trees_get_a_certificate_that_cvxpy_confirms(kind):
+    solution = iv.EnsembleIV(learner=kind, adversary=kind).play(
+        **single("1z", "abs", 0, 500).arguments
+    )
+    assert solution.result.certified
+    assert solution.result.gap < 1e-7
+    assert verify(solution.game, solution.result)
+
+
+@pytest.mark.parametrize(("n_trees", "max_depth"), [(40, 2), (400, 2), (400, 5)])
+def test_more_trees_do_not_slide_the_fit_toward_ols(n_trees, max_depth):
+    hidden, noise, *Z = np.random.default_rng(0).normal(size=(5, 2000))
+    x = 0.8 * Z[0] + hidden
+    critic = oracles.Leaves(n_trees=n_trees, max_depth=max_depth)
+    model = iv.MinimaxIV(learner=oracles.Features(), adversary=critic)
+    model.fit(x, x + hidden + noise / 2, instruments=np.transpose(Z))
+    assert np.diff(model.predict([0, 1])) == pytest.approx(1, abs=0.08)  # OLS gives 1.6
+
+
+def test_a_sparse_model_with_more_columns_than_rows():
+    rng = np.random.default_rng(0)
+    Z, hidden = rng.normal(size=(200, 400)), rng.normal(size=(200, 1))
+    X = Z + hidden / 2 + 0.3 * rng.normal(size=Z.shape)
+    y, sparse = 2 * X[:, 0] - 2 * X[:, 1] + hidden[:, 0], oracles.Sparse()
+    model = iv.MinimaxIV(learner=sparse, adversary=sparse).fit(X, y, instruments=Z)
+    slopes = model.predict(np.eye(400)) - model.predict(np.zeros((1, 400)))
+    assert np.linalg.norm(slopes - np.pad([2, -2], (0, 398))) < 0.5
+    assert model.result_.converged
+    with pytest.raises(ValueError, match="column 3 of X is among the instruments"):
+        model.fit(X, y, instruments=np.column_stack([Z, X[:, 3]]))
+
+
+def test_a_shape_holds_in_the_named_column_whatever_the_data_say():
+    z, hidden, age = np.random.default_rng(0).normal(size=(3, 2000))
+    X = pd.DataFrame({"age": age, "price": z + hidden / 2})
+    model = iv.MinimaxIV(
+        endogenous="price", learner=oracles.Monotone(columns="price", increasing=False)
+    )
+    model.fit(X, X.price**2 - X.price + age**2 + hidden, instruments=z)
+    grid = np.linspace(-6, 6, 200)
+    assert np.diff(model.predict(pd.DataFrame({"age": 0, "price": grid}))).max() <= 1e-9
+    assert np.diff(model.predict(pd.DataFrame({"age": [0, 2], "price": 0}))) == pytest.approx(
+        4, abs=0.5
+    )
+
+
+def test_the_choices_name_the_true_terms():
+    model, design = iv.MinimaxIV(), wider(control_interaction, 0)
+    assert design.error(model) < 0.02
+    assert {"x0", "x2"} in [set(each.columns) for each in model.choices_]
+    assert "x0, x2" in str(model.summary())
+
+
+def test_three_columns_that_act_together_get_a_kernel():
+    model = iv.MinimaxIV()
+    assert wider(single_index, 0).error(model) < 0.02
+    assert "kernel" in [each.kind for each in model.choices_]
+
+
+def test_a_linear_truth_costs_little_beyond_two_stage_least_squares():
+    designs = [wider(curved_confounding, seed) for seed in range(12)]
+    own, linear = (
+        np.mean([d.error(model) for d in designs]) for model in (iv.MinimaxIV(), iv.LinearIV())
+    )
+    assert own < 1.5 * linear
+
+
+def test_a_curve_in_a_control_does_not_act_as_an_instrument():
+    slopes = []
+    for seed in range(6):
+        z, hidden, control = np.random.default_rng(seed).normal(size=(3, 3000))
+        X = np.column_stack([0.15 * z + 0.5 * control**2 + hidden, control])
+        # Leaving the square out of g, with a slope of 1.5, would fit its moment as well.
+        y = X[:, 0] + 0.25 * control**2 + hidden
+        slopes.append(mean_slope(iv.MinimaxIV(endogenous=[0]).fit(X, y, instruments=z), X))
+    assert np.mean(slopes) == pytest.approx(1, abs=0.15)
+    X, y, z = curved_control(np.random.default_rng(0), 3000, 1)
+    assert mean_slope(iv.MinimaxIV(endogenous=[0]).fit(X, y, instruments=z), X) == pytest.approx(
+        1, abs=0.1
+    )
+
+
+def test_rows_beyond_the_pilot_still_lower_the_error():
+    small, large = (
+        np.mean([single("1z", "sin", seed, n).error(iv.MinimaxIV()) for seed in range(3)])
+        for n in (10_000, 300_000)
+    )
+    assert large < small / 5
