@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import matplotlib
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -19,18 +18,18 @@ def code_of(page):
     )
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if code_of(page)]
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))] if code_of(page)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_runs(page, capsys):
-    exec(code_of(page), {"__name__": __name__})
+def test_a_page_runs(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(code_of(page), {"__name__": "__main__"})
     assert "Did not converge" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_an_example_runs(example, tmp_path, monkeypatch, capsys):
-    matplotlib.use("agg")
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(example))
     printed = capsys.readouterr().out

@@ -62,10 +62,10 @@ class L1Limited(Sieve):
     def lined(self, sample: Sample) -> Array:
         return np.zeros(sample.X.shape[1], bool)
 
-    def limited(self, block: Block, sample: Sample) -> list[Block]:
+    def limited(self, block: Block, sample: Sample, smoothed: bool = False) -> list[Block]:
         """The block within the ball."""
         limit = partial(l1_limit, block.width, self.radius and self.radius / sample.scale)
-        return [evolve(block, limit=limit, smoothed=False)]
+        return [evolve(block, limit=limit, smoothed=smoothed)]
 
 
 @frozen(kw_only=True)
@@ -98,7 +98,8 @@ class StumpHull(L1Limited):
     """g(X) = a constant + `radius` times a point in the convex hull of the stumps ±sign(Xⱼ − t).
 
     Each column has up to `cuts` thresholds t, at its quantiles. The oracle is exact, so a game
-    between such classes has a certified gap. The default radius is chosen as for `Sparse`.
+    between such classes has a certified gap. By default the radius just holds a pilot fit, whose
+    penalty on the stumps stays in force.
 
     >>> from oracles import Quadratic
     >>> X = np.arange(4.0)[:, None]
@@ -129,4 +130,5 @@ class StumpHull(L1Limited):
             own = identity[:, columns == column]
             parts.append(("ramp", (column,), own.mean(axis=1, keepdims=True), None))
             parts.append(("stumps", (column,), own / own.shape[1] ** 0.5, COST))
-        return self.limited(Block.of(Signs(columns, np.concatenate(found)), parts), sample)
+        block = Block.of(Signs(columns, np.concatenate(found)), parts)
+        return self.limited(block, sample, smoothed=self.radius is None)

@@ -1,0 +1,39 @@
+site_name: saddleplay
+strict: true
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+validation:
+  omitted_files: warn
+  anchors: warn
+markdown_extensions: [tables, pymdownx.superfences, { toc: { permalink: true } }]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            show_root_heading: true
+            show_source: false
+nav:
+  - index.md
+  - Tutorials:
+      - tutorials/report.md
+      - tutorials/estimator.md
+      - tutorials/regret.md
+  - Manual:
+      - iv.md
+      - classes.md
+      - inference.md
+      - scale.md
+      - migrating.md
+      - games.md
+      - boosting.md
+  - Background:
+      - mathematics.md
+      - design.md
+      - benchmarks.md
+  - api.md
