@@ -1,5 +1,6 @@
 site_name: saddleplay
 strict: true
+exclude_docs: fences.py
 theme:
   name: material
   font: false
@@ -14,6 +15,7 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [docs/fences.py]
             docstring_style: numpy
             docstring_options: { warnings: false }
             show_root_heading: true

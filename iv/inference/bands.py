@@ -14,6 +14,7 @@ from iv.inference.engine import Bound
 from iv.inference.functionals import treatment
 from iv.report.plots import plot_band
 from iv.report.summary import Summary
+from iv.sieve.evidence import Evidence
 from iv.sieve.stages import coefficients, components_of, function_of
 from iv.sieve.tuning import tune
 from iv.sieve.weighting import Tuned
@@ -193,8 +194,11 @@ def _refit(problem: Any, tuned: Tuned, moved: list[int], bound: Bound) -> tuple[
     blocks, (projection,), (half,) = tuned.blocks, tuned.projections, tuned.halves
     rows, variances = tuned.rows, tuned.variances
     effects = expand(rows[:, 1:], blocks)
+    dispersion = 0.0  # a penalty that the user fixed is no prior, so it says nothing of the bias
     if tuned.search is not None:
-        generous = tuned.search.evidence.generous(
+        dispersion = float(tuned.search.posterior.noise[0])
+        evidence = tuned.search.evidence
+        generous = Evidence(evidence.blocks, evidence.hessian).generous(
             tuned.search.posterior, tuned.search.slopes, _DROP
         )
         own = [
@@ -217,9 +221,8 @@ def _refit(problem: Any, tuned: Tuned, moved: list[int], bound: Bound) -> tuple[
     observed = bound.clusters.covariance(
         projection.influence(residual, np.concatenate(sizes), chunks(len(residual)))
     )
+    half = half @ projection.whitener.T
     spectrum, axes = np.linalg.eigh(half @ observed @ half.T)
     noise = solver[:, : len(rows)] @ axes * np.sqrt(spectrum.clip(min=0))
-    root = np.hstack(
-        [noise, bias * priorities * tuned.temperature**0.5 * (tuned.search is not None)]
-    )
+    root = np.hstack([noise, bias * priorities * np.sqrt(tuned.temperature * dispersion)])
     return np.concatenate(sizes), np.vstack(coefficients(blocks, variances, root))

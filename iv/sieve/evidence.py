@@ -9,7 +9,7 @@ falls below their cost.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import frozen
@@ -26,10 +26,12 @@ _LONE_COST = 1.5  # most curves that noise lets in come alone, and spoil what wa
 
 
 class Noise(NamedTuple):
-    """For regressions whose noise is unknown: each target's sum of squares, and the rows."""
+    """For regressions whose noise is unknown: each target's sum of squares, and the rows.
+    The estimate is at least `least`."""
 
     totals: Array
     rows: float
+    least: float = 0.0
 
 
 @frozen(eq=False)
@@ -53,9 +55,12 @@ class Posterior:
 
 
 class Evidence:
-    """The search over some blocks' components, given the hessian in the blocks' features."""
+    """The search over some blocks' components, given the hessian in the blocks' features.
 
-    def __init__(self, blocks: Sequence[Block], hessian: Array) -> None:
+    With `caps` on the curves' variances, of which zero bars one, a lone curve has more to prove.
+    """
+
+    def __init__(self, blocks: Sequence[Block], hessian: Array, caps: Array | None = None) -> None:
         self.blocks, self.hessian = blocks, hessian
         components = [component for block in blocks for component in block.components]
         self.ranks = np.array([component.rank for component in components])
@@ -74,6 +79,10 @@ class Evidence:
         # Past this, a prior would not keep a singular hessian from failing to factor.
         self.widest = min(_WIDE, 1e11 / (hessian.diagonal().max() or 1.0))
         self.fixed = np.minimum([component.variance for component in components], self.widest)
+        self.caps = np.where(self.curved, np.inf if caps is None else caps, np.inf).clip(
+            max=self.widest
+        )
+        self.lone_cost = 0.0 if caps is None else _LONE_COST
         starts, self._batches = self.ranks.cumsum() - self.ranks, []
         padded = np.where(self.ranks <= 2, self.ranks, -(-self.ranks // 6) * 6)
         for size in np.unique(padded[self.optional]):
@@ -98,20 +107,13 @@ class Evidence:
         return np.vstack([self._rows[component] for component in wanted])
 
     def maximize(
-        self,
-        slopes: Array,
-        start: Array | None = None,
-        noise: Noise | None = None,
-        allowed: Array | None = None,
+        self, slopes: Array, start: Array | None = None, noise: Noise | None = None
     ) -> Posterior:
         """`slopes` has a row per direction and a column per target. A component is in if any one
-        target wants it. With a mask of the `allowed` curves, a lone curve has more to prove."""
+        target wants it."""
         costs = self.costs + self.curved * np.log(slopes.shape[1]) / 2
-        lone = 0.0 if allowed is None else _LONE_COST
-        if allowed is not None:
-            costs[self.curved & ~allowed] = np.inf
         variances = np.where(
-            self.optional, 0 if start is None else start.clip(max=self.widest), self.fixed
+            self.optional, 0 if start is None else start.clip(max=self.caps), self.fixed
         )
         posterior = self._retune(self.posterior(variances, slopes, noise), slopes, noise, costs)
         entries = np.zeros(len(costs))
@@ -126,8 +128,8 @@ class Evidence:
             variances = posterior.variances.copy()
             variances[chosen] = best[chosen]
             posterior = self._retune(self.posterior(variances, slopes, noise), slopes, noise, costs)
-        if lone and np.count_nonzero(posterior.variances[self.curved]) == 1:
-            posterior = self._retune(posterior, slopes, noise, costs + lone * self.curved)
+        if self.lone_cost and np.count_nonzero(posterior.variances[self.curved]) == 1:
+            posterior = self._retune(posterior, slopes, noise, costs + self.lone_cost * self.curved)
         return posterior
 
     def posterior(self, variances: Array, slopes: Array, noise: Noise | None = None) -> Posterior:
@@ -142,6 +144,7 @@ class Evidence:
             left = noise.totals - np.sum(mean * slopes[active], axis=0)
             spare = max(noise.rows - self.ranks[~self.optional].sum(), 1)
             sizes = np.maximum(left, 1e-6 * noise.totals + 1e-300) / spare
+            sizes = np.maximum(sizes, noise.least)
         return Posterior(variances, active, precisions, mean, root, sizes)
 
     def entrants(
@@ -155,12 +158,12 @@ class Evidence:
         for members, axes, real, own in self._batches:
             shared = cross[axes] * real[:, :, None]
             gains[members], best[members] = self._best(
-                own - shared @ shared.mT, left[axes] * real[:, :, None], costs[members], drop
+                own - shared @ shared.mT, left[axes] * real[:, :, None], members, costs, drop
             )
         return gains, best
 
     def _best(
-        self, curvatures: Array, slopes: Array, costs: Array, drop: float = 0.0
+        self, curvatures: Array, slopes: Array, members: Any, costs: Array, drop: float = 0.0
     ) -> tuple[Array, Array]:
         """For a batch of components, the best target's gain, and the largest variance that some
         target wants. With a `drop`, the largest whose gain is within that of the best."""
@@ -171,7 +174,7 @@ class Evidence:
             squares = (axes.mT @ slopes) ** 2
         real = spectrum > np.maximum(1e-9 * spectrum[:, -1:], 1 / self.widest)
         spectrum, squares = spectrum * real, squares * real[:, :, None]
-        tried = np.minimum(_SIGNALS / np.maximum(spectrum[:, -1:], 1e-9), self.widest)
+        tried = np.minimum(_SIGNALS / np.maximum(spectrum[:, -1:], 1e-9), self.caps[members, None])
         growth = 1 + tried[:, :, None] * spectrum[:, None]
         gains = (tried[:, :, None] / growth) @ squares - np.log(growth, dtype=np.float32).sum(
             axis=2, keepdims=True
@@ -179,7 +182,7 @@ class Evidence:
         top = gains.max(axis=1) / 2
         near = gains >= 2 * (top[:, None] - drop)
         own = np.where(near, tried[:, :, None], 0.0).max(axis=1)
-        wanted = top >= np.minimum(top.max(axis=1), costs)[:, None]
+        wanted = top >= np.minimum(top.max(axis=1), costs[members])[:, None]
         return top.max(axis=1), (own * wanted).max(axis=1)
 
     def _left_out(self, posterior: Posterior, component: int) -> tuple[Array, Array]:
@@ -194,7 +197,7 @@ class Evidence:
         self, posterior: Posterior, slopes: Array, noise: Noise | None, costs: Array
     ) -> Posterior:
         for component in np.flatnonzero((posterior.variances > 0) & self.optional).tolist():
-            (gain,), (best,) = self._best(*self._left_out(posterior, component), costs[[component]])
+            (gain,), (best,) = self._best(*self._left_out(posterior, component), [component], costs)
             best *= gain > costs[component]
             if not 0.55 < best / posterior.variances[component] < 1.8:
                 variances = posterior.variances.copy()
@@ -223,5 +226,5 @@ class Evidence:
         variances = self.entrants(posterior, slopes, self.costs, drop)[1]
         for component in np.flatnonzero((posterior.variances > 0) & self.optional).tolist():
             own = self._left_out(posterior, component)
-            variances[component] = self._best(*own, self.costs[[component]], drop)[1][0]
+            variances[component] = self._best(*own, [component], self.costs, drop)[1][0]
         return np.where(self.optional, variances, self.fixed)

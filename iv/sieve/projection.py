@@ -89,7 +89,7 @@ def _sampled(weights: Array) -> list[Any]:
 @frozen(eq=False)
 class Projection:
     """`moments` is [outcome, effects], of shape (rank, 1 + features), and `corrected` is that less
-    the control variates. `smoother` is the first stage's, in Q's coordinates.
+    the control variates. stage @ stage.T is the first stage's smoother, in Q's coordinates.
 
     `embedding` takes the critic's coefficients to those coordinates, and `whitener` back. `errors`
     takes the `tests` to the variates' standardised noise, and `loadings` takes (1, β) to r's
@@ -102,7 +102,7 @@ class Projection:
     weights: Array
     moments: Array
     corrected: Array
-    smoother: Array
+    stage: Array
     errors: Array
     loadings: Array
     whitener: Array
@@ -140,13 +140,15 @@ class Projection:
         if restriction.probes:
             mean, probed = _functional(restriction, tests.features.times(whitener))
             moments[:, 0] += mean
-        corrected, smoother, errors = moments, np.eye(len(moments)), np.zeros((len(gram), 0))
+        corrected, stage, errors = moments, moments[:, :0], np.zeros((len(gram), 0))
         if len(gram) > width:
             fitted, sizes = whitener.T @ gram[:width, width:], gram.diagonal()[width:]
             standard = whiten(gram[width:, width:] - fitted.T @ fitted, sizes)
             errors = np.vstack([-whitener @ fitted @ standard, standard])
-            smoother = _first_stage(critic, embedding, fitted, sizes, restriction.rows)
-            corrected = moments - (fitted - smoother @ fitted) @ standard @ errors.T @ cross
+            stage = _first_stage(critic, embedding, fitted, sizes, restriction.rows)
+            corrected = (
+                moments - (fitted - stage @ (stage.T @ fitted)) @ standard @ errors.T @ cross
+            )
         damping = _damping(critic, embedding, restriction.adversary.fixed_penalty)
         pairs = zip(blocks, squares, strict=True)
         totals = [expand(expand(square, [block]).T, [block]).diagonal() for block, square in pairs]
@@ -156,7 +158,7 @@ class Projection:
             weights,
             moments,
             corrected,
-            smoother,
+            stage,
             errors,
             errors.T @ cross,
             whitener,
@@ -185,22 +187,24 @@ class Projection:
         """The covariance of the corrected moments at the truth, if the noise has one variance."""
         # The first stage may be a little off in any direction, by less than its own fit can show.
         doubt = 0.3 * (2 / len(self.moments)) ** 0.5
-        shared = (1 - doubt) * self.smoother + doubt * np.eye(len(self.moments))
+        shared = (1 - doubt) * self.stage @ self.stage.T + doubt * np.eye(len(self.moments))
         total = spread.own * np.eye(len(self.moments)) + spread.shared * shared
         return (total if self.probed is None else total + self.probed) / self.rows
 
     def influence(
         self, residual: Array, coefficients: Array, pieces: Sequence[Any]
     ) -> Iterator[tuple[Any, Array]]:
-        """What each row adds to the corrected moments' noise, for some pieces of the rows."""
+        """What each row adds to the corrected moments' noise, before the `whitener`."""
         slopes = self.errors @ (self.loadings @ np.append(1.0, coefficients))
-        smoothed = self.whitener @ self.smoother
+        # The smoother's rank is low, so this is far cheaper than a product with all of it.
+        into, back = self.whitener @ self.stage, self.stage.T @ self.embedding
 
         def added(rows: Any) -> tuple[Any, Array]:
             tests, weights = self.tests(rows), self.weights[rows, None]
             features, shared = tests[:, : len(self.whitener)], (tests @ slopes)[:, None]
-            own = features @ self.whitener * (weights * (residual[rows, None] - shared))
-            return rows, own + features @ smoothed * (weights * shared) if slopes.any() else own
+            own = features * (weights * (residual[rows, None] - shared))
+            own += (features @ into * (weights * shared)) @ back
+            return rows, own
 
         return in_parallel(added, pieces)
 
@@ -215,7 +219,7 @@ class Projection:
         observed = (
             sum(own.T @ own for _, own in self.influence(residual, coefficients, pieces)) / share
         )
-        inverse = np.linalg.inv(root)
+        inverse = np.linalg.solve(root, self.whitener.T)
         spectrum, axes = np.linalg.eigh(inverse @ observed @ inverse.T)
         root = root @ axes * np.sqrt(spectrum.clip(min=1))
         return root @ root.T
@@ -287,7 +291,7 @@ def whiten(gram: Array, squares: Array | None = None) -> Array:
 def _first_stage(
     critic: Sequence[Block], embedding: Array, fitted: Array, squares: Array, rows: float
 ) -> Array:
-    """The one smoother that is flexible enough for every endogenous column."""
+    """A root of the one smoother that is flexible enough for every endogenous column."""
     evidence, design = Evidence(critic, rows * embedding.T @ embedding), expand(embedding, critic)
     slopes = rows * design.T @ fitted / np.sqrt(squares)
     posterior = evidence.maximize(slopes, noise=Noise(np.full(len(squares), rows), rows))
@@ -295,8 +299,7 @@ def _first_stage(
         # Many weak instruments may look like none, and then nothing would identify the slope.
         generous = evidence.generous(posterior, slopes, drop=1.0)
         posterior = evidence.posterior(np.where(pooled, generous, posterior.variances), slopes)
-    used = design[:, posterior.active] @ posterior.root.T
-    return rows * used @ used.T
+    return rows**0.5 * design[:, posterior.active] @ posterior.root.T
 
 
 def _damping(critic: Sequence[Block], embedding: Array, penalty: float | None) -> Array | None:

@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from iv.problem import Problem
-from iv.sieve.evidence import Evidence, Posterior
+from iv.sieve.evidence import Evidence, Noise, Posterior
 from iv.sieve.projection import Projection, Spread
 from iv.sieve.stages import by_block, coefficients, components_of, function_of
 from oracles import Array
@@ -17,6 +17,7 @@ from oracles.product import spans
 from oracles.sieves.blocks import Block, expand
 
 T = TypeVar("T")
+_LARGEST = 0.5
 _SECOND = 1e-3  # the weight of a row that must not pull against the others
 
 
@@ -145,7 +146,7 @@ class Weighting:
     learners: Sequence[Sequence[Block]]
     projections: Sequence[Projection]
     separation: Separation | None
-    allowed: Array
+    caps: Array
 
     @staticmethod
     def of(
@@ -173,7 +174,14 @@ class Weighting:
                 separation.excluded.T @ only.moments, totals[0] - explained(known), only.rows
             )
             allowed = np.where(separation.components, moved(known, totals[0], only.rows), beyond)
-        return Weighting(problem, learners, projections, separation, allowed)
+        caps = np.where(allowed, np.inf, 0.0)
+        if problem.restrictions[0].equation is not None:
+            # What the instruments do not explain of a curve stays in the residual, whose variance
+            # is seldom much above the outcome's. A larger curve would only be fitting their noise.
+            caps = np.minimum(
+                caps, _LARGEST / np.maximum(totals[0] - explained(only.moments), 1e-12)
+            )
+        return Weighting(problem, learners, projections, separation, caps)
 
     def tune(
         self, covariances: Sequence[Array], spreads: Sequence[Spread], start: Tuned | None
@@ -190,7 +198,14 @@ class Weighting:
 
         def search(evidence: Evidence, rows: Array, start: Array | None) -> Search:
             slopes = -expand(rows[:, :1].T @ rows[:, 1:], blocks).T / temperature
-            return Search(evidence, slopes, evidence.maximize(slopes, start, allowed=self.allowed))
+            posterior = evidence.maximize(slopes, start)
+            # Moments that no function of the class satisfies would pass for signal, and be chased
+            # along the directions that the instruments barely move. Their excess counts as noise.
+            noise = Noise(rows[:, 0] @ rows[:, :1] / temperature, len(rows), least=1.0)
+            excess = evidence.posterior(posterior.variances, slopes, noise).noise[0] - 1
+            if excess > 3 * (2 / len(rows)) ** 0.5:
+                posterior = evidence.maximize(slopes, posterior.variances, noise)
+            return Search(evidence, slopes, posterior)
 
         if self.separation is None:
             pairs = zip(self.projections, map(half, covariances), strict=True)
@@ -199,9 +214,11 @@ class Weighting:
                 [own @ p.corrected for own, p in zip(halves, self.projections, strict=True)]
             )
             found = search(
-                Evidence(blocks, rows[:, 1:].T @ rows[:, 1:] / temperature), rows, variances
+                Evidence(blocks, rows[:, 1:].T @ rows[:, 1:] / temperature, self.caps),
+                rows,
+                variances,
             )
-            priorities = np.ones(len(self.allowed))
+            priorities = np.ones(len(self.caps))
         else:
             known, excluded, features, components = self.separation
             first, second = (
@@ -211,10 +228,10 @@ class Weighting:
             upper, lower = first @ moments * ~controls, second @ moments
             # Apart, the two groups make one search. The second's outcome waits for the first's fit.
             apart = np.vstack([upper, lower * controls])
-            evidence = Evidence(blocks, apart[:, 1:].T @ apart[:, 1:] / temperature)
-            posterior = search(
-                evidence, apart, None if variances is None else variances * ~components
-            ).posterior
+            evidence = Evidence(blocks, apart[:, 1:].T @ apart[:, 1:] / temperature, self.caps)
+            apart[len(upper) :, 0] = 0.0
+            first_start = None if variances is None else variances * ~components
+            posterior = search(evidence, apart, first_start).posterior
             fitted = np.concatenate(coefficients(blocks, posterior.variances, posterior.mean[:, 0]))
             apart[len(upper) :, 0] = lower @ np.append(1.0, fitted * ~features)
             resumed = np.where(

@@ -138,3 +138,16 @@ def test_rows_beyond_the_pilot_still_lower_the_error():
         for n in (10_000, 300_000)
     )
     assert large < small / 5
+
+
+def test_moments_that_nothing_satisfies_do_not_make_the_curve_wild():
+    z, other, hidden, site = np.random.default_rng(0).normal(size=(4, 3000))
+    X, grid = np.c_[z + other + hidden / 2, site > 0], np.c_[np.linspace(-2, 2), np.zeros(50)]
+    cases = [
+        (oracles.Splines(), X[:, 0] * (1 + X[:, 1])),  # the class lacks the interaction
+        (None, X[:, 0] + other),  # an instrument is invalid
+    ]
+    for learner, g in cases:
+        model = iv.MinimaxIV(endogenous=[0], learner=learner)
+        model.fit(X, g + hidden, instruments=np.c_[z, other])
+        assert np.abs(model.predict(grid) - 1.5 * grid[:, 0]).max() < 1
