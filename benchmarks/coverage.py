@@ -1,4 +1,5 @@
-"""How often 95% intervals and bands hold the truth, with default settings.
+"""How often 95% intervals and bands hold the truth, with default settings, except that the
+three causal effects draw their folds once.
 
 Usage: python -m benchmarks.coverage [replications] [design names]. Finished rows are kept in
 .cache/coverage, so delete that folder after changing the library.
@@ -15,6 +16,7 @@ import iv
 from benchmarks.timing import header, row
 
 ROWS = 1000
+ONCE = {"n_repeats": 1}
 SPREAD = (1 + 0.7**2 + 0.5**2) ** 0.5  # of the treatment in `instrumented`
 CURVES = {
     "smooth": (lambda x: np.sin(x) + x / 2, lambda x: np.cos(x) + 0.5),
@@ -60,7 +62,7 @@ def proximal(seed):
     rng = np.random.default_rng(seed)
     hidden, control, data = proxies(rng)
     y = data["treatment"] * (1 + 0.5 * control) + np.sin(control) + hidden + rng.normal(size=ROWS)
-    return iv.proximal_effect, data | {"y": y}, {"effect": 1.0}
+    return iv.proximal_effect, data | {"y": y} | ONCE, {"effect": 1.0}
 
 
 def mediation(seed):
@@ -76,7 +78,7 @@ def mediation(seed):
         + rng.normal(size=ROWS)
     )
     truths = {"direct": 1.0, "indirect": 0.5, "total": 1.5}
-    return iv.proximal_mediation, data | {"y": y, "mediators": mediator}, truths
+    return iv.proximal_mediation, data | {"y": y, "mediators": mediator} | ONCE, truths
 
 
 def long_term(seed):
@@ -87,7 +89,11 @@ def long_term(seed):
     surrogate = 0.8 * treated + 0.5 * control + s
     y = np.where(trial, np.nan, surrogate + 0.25 * (surrogate - 0.5 * control) ** 2 + e)
     data = {"treatment": treated, "y": y, "surrogates": surrogate, "controls": control}
-    return iv.long_term_effect, data | {"experimental": trial}, {"effect": 0.8 + 0.25 * 0.8**2}
+    return (
+        iv.long_term_effect,
+        data | {"experimental": trial} | ONCE,
+        {"effect": 0.8 + 0.25 * 0.8**2},
+    )
 
 
 def derivative(curve, noise, seed):

@@ -1,10 +1,9 @@
 """Default fits against 100 rounds of the textbook loop on scikit-learn forests, on one thread.
 
 Times are CPU seconds, and the forests are nnpiv's defaults.
-Name estimators on the command line to time only those.
+Its rounds all cost the same, so ten are timed, and count ten times.
 """
 
-import sys
 import time
 import warnings
 from functools import partial
@@ -39,14 +38,14 @@ def play_textbook(name: str, design: Design) -> None:
         parts = {"learner": CLASSIFIER, "adversary": HULL_FIT, "bound": 4, "shares": shares}
     else:
         parts = {"learner": CLASSIFIER, "adversary": REGRESSOR, "bound": 4}
-    for _ in islice(textbook_rounds(data["y"], regressors, instruments, **parts), 100):
+    for _ in islice(textbook_rounds(data["y"], regressors, instruments, **parts), 10):
         pass
 
 
-def main(names: list[str]) -> None:
+def main() -> None:
     warnings.simplefilter("ignore", iv.WeakInstrumentWarning)
     header("Estimator", "Rows", "Columns", "Textbook (s)", "saddleplay (s)", "Rounds", "Speed-up")
-    for name, n, width in product(names, (2000, 20_000), (1, 5, 20)):
+    for name, n, width in product(NAMES, (2000, 20_000), (1, 5, 20)):
         if name.startswith("Ensemble2"):
             design = nested("sigmoid", 7, n, width)
         else:
@@ -54,10 +53,10 @@ def main(names: list[str]) -> None:
         fit = partial(getattr(iv, name)(random_state=0).fit, **design.arguments)
         fit()  # loads the compiled trees
         with threadpool_limits(1):
-            ours, model = timed(fit, clock=time.process_time)
-            theirs, _ = timed(partial(play_textbook, name, design), clock=time.process_time)
+            ours, model = timed(fit, 0.5, clock=time.process_time)
+            theirs = 10 * timed(partial(play_textbook, name, design), 0.5, time.process_time)[0]
         row(name, f"{n:,}", width, theirs, ours, model.result_.rounds, theirs / ours)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(NAMES))
+    main()

@@ -18,6 +18,7 @@ from games import Round, ZeroSumGame
 from oracles import Array, Criterion, Estimator, Forest, FunctionClass, PairingError
 from oracles.schema import Schema
 from oracles.tables import Table, check_aligned, read_weights
+from oracles.threads import using_threads
 from oracles.trees.model import Trees
 from oracles.trees.regions import Region, regions
 
@@ -66,7 +67,8 @@ class Booster(BaseEstimator):
         self.schema_ = Schema.learn(table)
         X = self.schema_.encode(table, allow_nan=True)
         sample = Sample(X, self._encode_target(labels), weights / weights.max())
-        self.committee_ = self._boost(sample, np.random.default_rng(self.random_state))
+        with using_threads(self.n_jobs):
+            self.committee_ = self._boost(sample, np.random.default_rng(self.random_state))
         return self
 
     def regions(self, stage: int, output: int = 0) -> list[Region]:
@@ -142,7 +144,8 @@ class Booster(BaseEstimator):
 
     def _scores(self, X: Any) -> Array:
         matrix = self._matrix(X)
-        return _by_row(self.committee_.scores(matrix))
+        with using_threads(self.n_jobs):
+            return _by_row(self.committee_.scores(matrix))
 
     def _staged_scores(self, X: Any) -> Iterator[Array]:
         matrix = self._matrix(X)

@@ -12,6 +12,7 @@ from attrs import frozen
 from oracles import Array, Function
 from oracles.actions import combine
 from oracles.product import Blocks
+from oracles.threads import each_share
 from oracles.trees.model import Trees
 
 
@@ -60,7 +61,10 @@ class Committee:
 
     def scores(self, X: Array) -> Array:
         """The scores after the last stage."""
-        return self.base[:, None] + Inputs(X)(self._merged)
+        merged = self._merged
+        return self.base[:, None] + np.hstack(
+            each_share(lambda rows: Inputs(X[rows])(merged), len(X))
+        )
 
     def staged_scores(self, X: Array) -> Iterator[Array]:
         """The scores after each stage."""

@@ -1,12 +1,12 @@
 """Compiled order statistics for the leaves of robust losses."""
 
 import numpy as np
-from numba import njit
 
 from oracles import Array
+from oracles.trees.compiled import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def weighted_quantile(values: Array, weights: Array, share: float) -> float:
     """The least value that has `share` of the weight at or below it, by quickselect; 0 if none."""
     # The allowance stops rounding from deciding an exact tie, such as the median of four.
@@ -33,7 +33,7 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> float:
         count, wanted = kept, wanted if lower else wanted - through
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _median(values: Array, weights: Array) -> float:
     """The middle of the interval of medians. Either end could leave a leaf stuck where it is."""
     lower, upper, balance = weighted_quantile(values, weights, 0.5), np.inf, 0.0
@@ -44,7 +44,7 @@ def _median(values: Array, weights: Array) -> float:
     return (lower + upper) / 2 if balance >= -1e-11 * weights.sum() else lower
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _huber_centre(residuals: Array, weights: Array, delta: float) -> float:
     """The root of Σ w·clip(r − c, ±δ), by Newton's method inside a shrinking bracket."""
     low, high = residuals.min(), residuals.max()
@@ -64,7 +64,7 @@ def _huber_centre(residuals: Array, weights: Array, delta: float) -> float:
     return centre
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def robust_centres(
     residuals: Array, weights: Array, leaves: Array, count: int, delta: float
 ) -> Array:

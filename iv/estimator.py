@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self, dataclass_transform
 import attrs
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
@@ -25,6 +25,7 @@ from iv.declaration import Condition, Unknown
 from iv.enrichment import Enriched, enrich
 from iv.first_stage import STRONG_F
 from iv.held_out import violation
+from iv.parameters import NestedParameters
 from iv.problem import Problem
 from iv.report.summary import Summary
 from iv.sieve import game as between_sieves
@@ -48,7 +49,7 @@ _as_parameters = dataclass(kw_only=True, eq=False, repr=False)
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 @_as_parameters
-class MomentEstimator(RegressorMixin, BaseEstimator):
+class MomentEstimator(RegressorMixin, NestedParameters):
     """Subclass this and write `declare`. The objective is the sum, over its conditions, of
     max_f Eₙ[2·residual·f − f²], plus the unknowns' penalties.
 
@@ -256,28 +257,6 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
             fitted["feature_names_in_"] = np.array(schema.names, dtype=object)
         return fitted
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters. A function class's own are there too, as in `learner__max_depth`."""
-        params = super().get_params(deep)
-        for name, part in list(params.items()) * deep:
-            if _has_parameters(part):
-                params |= {f"{name}__{k}": v for k, v in attrs.asdict(part, recurse=False).items()}
-        return params
-
-    def set_params(self, **params: Any) -> Self:
-        """Function classes are frozen, so setting one's parameter replaces it with a copy."""
-        for key in sorted(params, key=lambda key: "__" in key):
-            name, _, inner = key.partition("__")
-            part: Any = getattr(self, name, None)
-            part = getattr(self, f"default_{name}", None) if part is None else part
-            if inner and _has_parameters(part):
-                if inner not in attrs.fields_dict(type(part)):
-                    raise ValueError(f"Invalid parameter {inner!r} for {type(part).__name__}.")
-                super().set_params(**{name: attrs.evolve(part, **{inner: params[key]})})
-            else:
-                super().set_params(**{key: params[key]})
-        return self
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True  # the best score is zero, not an R² of one
@@ -299,10 +278,6 @@ class MomentEstimator(RegressorMixin, BaseEstimator):
                 )
             classes.append(chosen)
         return classes
-
-
-def _has_parameters(part: Any) -> bool:
-    return isinstance(part, FunctionClass) and attrs.has(type(part))
 
 
 def _operand(value: Any) -> Any:

@@ -16,9 +16,9 @@ from iv.declaration import Condition, Instruments, linear_terms
 from iv.equation import Reader, select_columns
 from iv.first_stage import effective_rows
 from iv.problem import Probe
-from iv.sieve.projection import whiten
 from oracles import Array
 from oracles.sieves.maps import FeatureMap, chunks
+from oracles.span import whiten
 
 _MOST_TESTS = 60
 

@@ -6,9 +6,9 @@ import numpy as np
 from attrs import frozen
 
 from iv.problem import Domain
-from iv.sieve.projection import whiten
 from oracles import Array
 from oracles.sieves.maps import chunks
+from oracles.span import whiten
 
 _MOST_JOINT = 50
 

@@ -155,3 +155,12 @@ class _Within:
         member, constraints = self.coefficients.describe()
         values = self.basis @ beta
         return [*constraints, member == beta, values <= self.bound, values >= -self.bound]
+
+
+def whiten(gram: Array, squares: Array | None = None) -> Array:
+    """T with Tᵀ·gram·T the identity, without the directions that are rounding beside `squares`."""
+    squares = gram.diagonal() if squares is None else squares
+    units = 1 / np.sqrt(np.where(squares > 1e-20 * squares.max(), squares, np.inf))
+    spectrum, axes = np.linalg.eigh(gram * units * units[:, None])
+    kept = spectrum > 1e-9
+    return axes[:, kept] * units[:, None] / np.sqrt(spectrum[kept])

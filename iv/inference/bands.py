@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from iv.first_stage import STRONG_F
 from iv.inference.effect import WEAK_NOTE, check_level
-from iv.inference.engine import Bound
+from iv.inference.folds import Bound
 from iv.inference.functionals import treatment
 from iv.report.plots import plot_band
 from iv.report.summary import Summary

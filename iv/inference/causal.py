@@ -12,7 +12,8 @@ from sklearn.base import clone
 
 from iv.declaration import Term
 from iv.inference.effect import Effect
-from iv.inference.engine import Bound, Scores, cross_fit
+from iv.inference.engine import Scores, cross_fit
+from iv.inference.folds import Bound
 from iv.inference.functionals import difference
 from iv.nested import NestedEquations
 from iv.single import SingleEquation

@@ -13,12 +13,12 @@ from iv.equation import Equation
 from iv.first_stage import STRONG_F, effective_rows
 from iv.held_out import RankPowers, contributions
 from iv.inference.calibration import Regression
-from iv.inference.engine import Bound, Fold, fit_without
+from iv.inference.folds import Bound, Fold, fit_without
 from iv.inference.least_squares import LeastSquares
 from iv.report.summary import Summary
-from iv.sieve.projection import whiten
 from iv.tasks import run_tasks
 from oracles import Array
+from oracles.span import whiten
 
 _MOST_ROWS = 100_000  # enough for a correlation
 

@@ -11,7 +11,8 @@ from attrs import evolve
 
 from iv.declaration import Residual, Term, Unknown, linear_terms
 from iv.inference.effect import Effect
-from iv.inference.engine import Bound, cross_fit
+from iv.inference.engine import cross_fit
+from iv.inference.folds import Bound
 from oracles.tables import Table
 
 _SMOOTH_STEP, _ROUGH_STEP = 1e-3, 0.25  # in standard deviations of the column

@@ -2,11 +2,6 @@
 
 With Q an orthonormal basis of the critic's span, the moments of coefficients β are
 Qᵀ·r = outcome + effects @ β. Their noise Qᵀ·ε has the variance Var(ε) / n in every direction.
-
-Much of ε is usually ρᵀv, where v = X − E[X | Z] is the first stage's noise: that is what
-confounding means. E[v | Z] = 0 holds by definition, so Qᵀ·v is a control variate. It cannot be seen
-along the directions in which the first stage itself was fitted, but along the rest it can, and is
-subtracted.
 """
 
 from __future__ import annotations
@@ -16,22 +11,20 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import frozen
 
 from iv.affine import at
 from iv.first_stage import effective_rows
 from iv.problem import Problem, Restriction
-from iv.sieve.evidence import Evidence, Noise
 from iv.sieve.stages import components_of
+from iv.sieve.variates import Tests, sampled, smoother_root, tests_of
 from oracles import Array
 from oracles.product import spans
 from oracles.sieves.blocks import Block, expand
-from oracles.sieves.maps import FeatureMap, Joined, chunks
+from oracles.sieves.maps import FeatureMap, chunks
+from oracles.span import whiten
 from oracles.threads import in_parallel
 
-_MOST_VARIATES = 20
-_MOST_CURVED = 3
-_ENOUGH_ROWS = 32_768
 _LEAST_NOISE = 1e-8
 
 
@@ -40,50 +33,6 @@ class Spread(NamedTuple):
 
     own: float = 1.0
     shared: float = 0.0
-
-
-@frozen(eq=False)
-class Tests:
-    """Rows ↦ [the critic's features, the variates].
-
-    The variates are some endogenous `columns`, less their `mean`. With `errors`, which takes those
-    and the features to the standardised v, they go on with v² and v³, so that confounding need not
-    be linear.
-    """
-
-    features: FeatureMap
-    given: Array
-    points: Array
-    columns: Array
-    mean: Array
-    errors: Array | None = None
-
-    def __call__(self, rows: Any) -> Array:
-        both = np.hstack(
-            [self.features(self.given[rows]), self.points[rows][:, self.columns] - self.mean]
-        )
-        if self.errors is None:
-            return both
-        v = (both @ self.errors).clip(-4, 4)
-        return np.hstack([both, v * v - 1, v * (v * v - 3)])
-
-    def gram(self, weights: Array) -> Array:
-        """Their weighted inner products on a sample of the rows."""
-        scaled = (self(rows) * np.sqrt(weights[rows])[:, None] for rows in _sampled(weights))
-        return np.asarray(sum(each.T @ each for each in scaled)) / sum(
-            weights[rows].sum() for rows in _sampled(weights)
-        )
-
-
-def _sampled(weights: Array) -> list[Any]:
-    """Chunks of enough rows in use to estimate a second moment."""
-    if len(weights) <= _ENOUGH_ROWS:
-        return chunks(len(weights))
-    used = np.flatnonzero(weights)
-    rows = np.sort(
-        np.random.default_rng(0).choice(used, min(len(used), _ENOUGH_ROWS), replace=False)
-    )
-    return [rows[own] for own in chunks(len(rows))]
 
 
 @frozen(eq=False)
@@ -121,7 +70,7 @@ class Projection:
     ) -> Projection:
         """`correct` asks for the control variates."""
         weights, width = restriction.weights, sum(block.width for block in critic)
-        tests = _tests(problem, restriction, critic, correct)
+        tests = tests_of(problem, restriction, critic, correct)
         blocks = [block for own in learners for block in own]
         places = spans([1, *(block.width for block in blocks)])[1:]
 
@@ -145,7 +94,7 @@ class Projection:
             fitted, sizes = whitener.T @ gram[:width, width:], gram.diagonal()[width:]
             standard = whiten(gram[width:, width:] - fitted.T @ fitted, sizes)
             errors = np.vstack([-whitener @ fitted @ standard, standard])
-            stage = _first_stage(critic, embedding, fitted, sizes, restriction.rows)
+            stage = smoother_root(critic, embedding, fitted, sizes, restriction.rows)
             corrected = (
                 moments - (fitted - stage @ (stage.T @ fitted)) @ standard @ errors.T @ cross
             )
@@ -214,7 +163,7 @@ class Projection:
         It is never lowered: a direction that rests on a few rows can look quiet by chance.
         """
         root = np.linalg.cholesky(self.covariance(spread))
-        pieces = _sampled(self.weights)
+        pieces = sampled(self.weights)
         share = self.rows * sum(float(self.weights[rows] @ self.weights[rows]) for rows in pieces)
         observed = (
             sum(own.T @ own for _, own in self.influence(residual, coefficients, pieces)) / share
@@ -241,28 +190,6 @@ def effects(
     return columns
 
 
-def _tests(
-    problem: Problem, restriction: Restriction, critic: Sequence[Block], correct: bool
-) -> Tests:
-    subject = problem.domains[restriction.readings[-1].function]
-    points, columns = subject.points[0], np.flatnonzero(subject.endogenous)
-    if not correct or restriction.equation is None or len(columns) > _MOST_VARIATES:
-        columns = columns[:0]
-    mean = (restriction.weights @ points)[columns]
-    tests = Tests(Joined([b.features for b in critic]), restriction.given, points, columns, mean)
-    if not 0 < len(columns) <= _MOST_CURVED:
-        return tests
-    gram, width = tests.gram(restriction.weights), sum(block.width for block in critic)
-    whitener = whiten(gram[:width, :width])
-    fitted = whitener.T @ gram[:width, width:]
-    left = np.maximum(
-        (gram[width:, width:] - fitted.T @ fitted).diagonal(), 1e-9 * gram.diagonal()[width:]
-    )
-    return evolve(
-        tests, errors=np.vstack([-whitener @ fitted, np.eye(len(columns))]) / np.sqrt(left + 1e-300)
-    )
-
-
 def _added(totals: list[Array], more: list[Array]) -> list[Array]:
     return [np.add(total, own, out=total) for total, own in zip(totals, more, strict=True)]
 
@@ -277,29 +204,6 @@ def _functional(restriction: Restriction, basis: FeatureMap) -> tuple[Array, Arr
         )
         mean, square = mean + root @ applied, square + applied.T @ applied
     return mean, square - np.outer(mean, mean)
-
-
-def whiten(gram: Array, squares: Array | None = None) -> Array:
-    """T with Tᵀ·gram·T the identity, without the directions that are rounding beside `squares`."""
-    squares = gram.diagonal() if squares is None else squares
-    units = 1 / np.sqrt(np.where(squares > 1e-20 * squares.max(), squares, np.inf))
-    spectrum, axes = np.linalg.eigh(gram * units * units[:, None])
-    kept = spectrum > 1e-9
-    return axes[:, kept] * units[:, None] / np.sqrt(spectrum[kept])
-
-
-def _first_stage(
-    critic: Sequence[Block], embedding: Array, fitted: Array, squares: Array, rows: float
-) -> Array:
-    """A root of the one smoother that is flexible enough for every endogenous column."""
-    evidence, design = Evidence(critic, rows * embedding.T @ embedding), expand(embedding, critic)
-    slopes = rows * design.T @ fitted / np.sqrt(squares)
-    posterior = evidence.maximize(slopes, noise=Noise(np.full(len(squares), rows), rows))
-    if (pooled := np.array([each.kind == "lines" for each in components_of(critic)])).any():
-        # Many weak instruments may look like none, and then nothing would identify the slope.
-        generous = evidence.generous(posterior, slopes, drop=1.0)
-        posterior = evidence.posterior(np.where(pooled, generous, posterior.variances), slopes)
-    return rows**0.5 * design[:, posterior.active] @ posterior.root.T
 
 
 def _damping(critic: Sequence[Block], embedding: Array, penalty: float | None) -> Array | None:

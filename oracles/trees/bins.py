@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 from attrs import frozen
-from numba import njit
 
 from oracles.actions import Array
+from oracles.trees.compiled import compiled
 from oracles.trees.splits import scramble
 
 _SAMPLE = 100_000  # rows enough to place 255 quantiles
@@ -87,7 +87,7 @@ def _cuts(ordered: Array, max_bins: int) -> Array:
     return np.where(cuts < above, cuts, below)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _encode(codes: Array, X: Array, columns: Array, edges: Array) -> None:
     values, below = np.empty(512), np.empty(512, np.uintp)
     for start in range(0, len(X), 512):
@@ -105,7 +105,7 @@ def _encode(codes: Array, X: Array, columns: Array, edges: Array) -> None:
                 out[i] = 0 if np.isnan(values[i]) else below[i] + np.uintp(1)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
+@compiled(fastmath={"reassoc"})
 def _fingerprints(prints: Array, codes: Array, weights: Array) -> None:
     """A hash of each column that ignores the order of rows and columns, and takes a weight
     for so many repeats."""

@@ -1,15 +1,15 @@
 """The one tree grower. Regression, classification and boosting differ only in its inputs."""
 
 import numpy as np
-from numba import njit
 
 from oracles.actions import Array
+from oracles.trees.compiled import compiled
 from oracles.trees.histograms import fill, rows_of, subtract
 from oracles.trees.routing import apply_split
 from oracles.trees.splits import best_split
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def grow(
     codes: Array,
     root: Array,
@@ -118,7 +118,7 @@ def grow(
                 spare += 1
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _next_leaf(gain: Array, depth: Array, deep_first: bool) -> int:
     chosen, highest = -1, 0.0
     for leaf in range(len(gain)):

@@ -5,10 +5,11 @@ slope and of the curvature, over the leaf's rows whose code in column j is at mo
 """
 
 import numpy as np
-from numba import get_num_threads, njit, prange
+from numba import get_num_threads, prange
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from oracles.actions import Array
+from oracles.trees.compiled import compiled
 from oracles.trees.simd import LANES, add_pair, matches
 
 # Asking also loads numba's thread library. A cached caller of a threaded function does not load it
@@ -18,7 +19,7 @@ _CHUNK = 1024  # rows whose slopes stay in cache while every column reads them
 _THREADED_CELLS = 30_000  # below this, waking threads costs more than it saves
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def rows_of(leaf: int, leaves: Array, rows: Array) -> int:
     """Write the indices where leaves == leaf to the front of `rows`, and return their number."""
     count = 0
@@ -35,7 +36,7 @@ def rows_of(leaf: int, leaves: Array, rows: Array) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _fill_columns(
     out: Array, codes: Array, slopes: Array, curvature: Array, rows: Array, first: int, last: int
 ) -> None:
@@ -66,7 +67,7 @@ def _fill_columns(
             flat[at], flat[at + np.uintp(1)] = slope, mass
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _add_rows(
     flat: Array,
     stride: int,
@@ -89,7 +90,7 @@ def _add_rows(
     return column
 
 
-@njit(cache=True, nogil=True, parallel=True)
+@compiled(parallel=True)
 def _fill_threaded(
     out: Array, codes: Array, slopes: Array, curvature: Array, rows: Array, threads: int
 ) -> None:
@@ -99,7 +100,7 @@ def _fill_threaded(
         _fill_columns(out, codes, slopes, curvature, rows, np.intp(first), np.intp(last))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def fill(
     out: Array, codes: Array, slopes: Array, curvature: Array, rows: Array, threads: int
 ) -> None:
@@ -111,7 +112,7 @@ def fill(
             _fill_columns(out[k], codes, slopes[k], curvature, rows, np.intp(0), len(codes))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def subtract(out: Array, whole: Array, part: Array) -> None:
     """out = whole − part, which gives one child's histogram from its parent's and sibling's."""
     target, left, right = out.ravel(), whole.ravel(), part.ravel()

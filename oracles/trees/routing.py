@@ -7,14 +7,14 @@ One split is a branch-free pass over bytes, which beats walking row by row on sh
 """
 
 import numpy as np
-from numba import njit
 
 from oracles.actions import Array
+from oracles.trees.compiled import compiled
 
 _BLOCK = 2048  # rows that stay in cache while every tree reads them
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def apply_split(leaves: Array, codes: Array, split: Array, new_leaf: int) -> None:
     """Apply one split to `leaves`, given the codes of the split's column."""
     old, new = leaves.dtype.type(split[0]), leaves.dtype.type(new_leaf)
@@ -26,7 +26,7 @@ def apply_split(leaves: Array, codes: Array, split: Array, new_leaf: int) -> Non
         leaves[i] = new if moves else leaves[i]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_values(out: Array, leaves: Array, values: Array, start: int, stop: int) -> None:
     """out[i] = Σₜ values[t, leaves[t, i]], for i from `start` to `stop`."""
     for first in range(start, stop, _BLOCK):
@@ -50,7 +50,7 @@ def add_values(out: Array, leaves: Array, values: Array, start: int, stop: int) 
                 block[i] += table[reached[i]]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def add_predictions(out: Array, codes: Array, splits: Array, values: Array, like: Array) -> None:
     """Add the trees' values on the coded rows to `out`. `like` has the dtype of a leaf number."""
     for start in range(0, len(out), _BLOCK):

@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from oracles.actions import Array
+from oracles.trees.compiled import compiled
 
 _TIE = 1 + 1e-9  # rounding must not choose between equal splits, or units would change the tree
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def scramble(seed: Any, index: Any) -> np.uint64:
     """64 random-looking bits that depend on the two arguments alone (SplitMix64's mixing)."""
     z = np.uint64(seed) + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
@@ -18,7 +18,7 @@ def scramble(seed: Any, index: Any) -> np.uint64:
     return (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _first_reaching(flat: Array, start: int, bins: int, level: float) -> int:
     """The first bin whose cumulative curvature is at least `level`, or else the last."""
     low, length = 0, bins
@@ -29,7 +29,7 @@ def _first_reaching(flat: Array, start: int, bins: int, level: float) -> int:
     return low
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def best_split(
     histogram: Array,
     least: float,
@@ -96,7 +96,7 @@ def best_split(
     return max(best - unsplit, 1e-300) if insist and best >= 0 else max(best - unsplit, 0.0)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _largest(scores: Array, count: int) -> float:
     """The largest of the first scores, or −2. Four running maxima do not wait on each other."""
     a = b = c = d = -2.0

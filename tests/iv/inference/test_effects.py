@@ -107,7 +107,7 @@ def test_a_nested_models_derivative_equals_the_sandwich_of_its_stacked_moments()
 def test_causal_effects_hold_their_truth(name):
     design, estimator, _ = coverage.STUDIES[name]
     function, data, truths = design(0)
-    holds(function(estimator, **data, n_repeats=1), np.array(list(truths.values())), 0.2)
+    holds(function(estimator, **data), np.array(list(truths.values())), 0.2)
 
 
 def test_a_linear_proximal_effect_is_two_stage_least_squares():

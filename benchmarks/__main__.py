@@ -1,0 +1,25 @@
+"""Time everything that users call: python -m benchmarks [section ...]."""
+
+import sys
+
+from benchmarks import boosting_speed, interfaces, iv_speed, matrix_speed, runner_overhead, scaling
+
+SECTIONS = {
+    "startup": interfaces.startup,
+    "fits": interfaces.fits,
+    "predictions": interfaces.predictions,
+    "workflows": interfaces.workflows,
+    "textbook": iv_speed.main,
+    "rows": scaling.rows,
+    "memory": scaling.memory,
+    "threads": scaling.threads,
+    "kernel": scaling.kernel,
+    "matrices": matrix_speed.main,
+    "runner": runner_overhead.main,
+    "boosting": boosting_speed.main,
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or SECTIONS:
+        print(f"\n## {name}")
+        SECTIONS[name]()
