@@ -1,6 +1,7 @@
 """Time everything that users call: python -m benchmarks [section ...]."""
 
 import sys
+from functools import partial
 
 from benchmarks import boosting_speed, interfaces, iv_speed, matrix_speed, runner_overhead, scaling
 
@@ -14,9 +15,9 @@ SECTIONS = {
     "memory": scaling.memory,
     "threads": scaling.threads,
     "kernel": scaling.kernel,
-    "matrices": matrix_speed.main,
+    "matrices": partial(matrix_speed.main, matrix_speed.SHAPES),
     "runner": runner_overhead.main,
-    "boosting": boosting_speed.main,
+    "boosting": partial(boosting_speed.main, boosting_speed.ROWS),
 }
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from iv.problem import Domain, Problem, Reading, Restriction
 from oracles import Array
 
 
-def bind(conditions: Sequence[Condition], data: Data, X: Any, defaults: Any) -> Problem:
+def bind(conditions: Sequence[Condition], data: Data, defaults: Any) -> Problem:
     """Encode the conditions. `defaults` is the estimator, which fills in the parts left open."""
     weights = [data.shares(each) for each in conditions]
     calls = Calls(conditions)
@@ -65,9 +65,8 @@ def bind(conditions: Sequence[Condition], data: Data, X: Any, defaults: Any) -> 
         if restriction.equation is not defining.get(restriction.readings[-1].function):
             restriction = evolve(restriction, equation=None)  # only its checks were of use
         restrictions.append(restriction)
-    reading_X = [j for j, own in enumerate(calls.arguments) if any(each is X for each in own)]
-    target = (reading_X or [len(unknowns) - 1])[-1]
-    return Problem(tuple(domains), tuple(restrictions), target, data.weights, data.counted)
+    data.arguments = {u.name: own for u, own in zip(unknowns, calls.arguments, strict=True)}
+    return Problem(tuple(domains), tuple(restrictions), data.weights, data.counted)
 
 
 class Calls:

@@ -23,6 +23,7 @@ class Data:
 
     def __init__(self, named: Mapping[str, Any], sample_weight: Any) -> None:
         self.named = named
+        self.arguments: dict[str, list[Any]] = {}  # by unknown, once a declaration is bound
         self._names = {id(value): name for name, value in list(named.items())[::-1]}
         for name, value in named.items():
             if isinstance(value, tuple):
@@ -38,6 +39,14 @@ class Data:
             self.weights = weights[self.counted] / weights.sum()
         if len(self.weights) == 1:
             raise ValueError("One row (n_samples=1) is too few to estimate anything.")
+
+    @property
+    def sole_unknown(self) -> str | None:
+        """The name of the only unknown, or of the only one that reads X."""
+        X, names = self.named["X"], list(self.arguments)
+        if len(names) > 1:
+            names = [name for name in names if any(each is X for each in self.arguments[name])]
+        return names[0] if len(names) == 1 else None
 
     def whole(self, data: Any, role: str) -> Table:
         """Some data on all of the user's rows."""

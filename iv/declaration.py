@@ -76,6 +76,7 @@ class Unknown:
     ridge, bound
         Adds ridge·Eₙ[g²] to the objective; holds |g| within the bound on the sample.
 
+    >>> import numpy as np
     >>> g = Unknown("g")
     >>> len((np.ones(3) + 0.9 * g(np.eye(3)) - g(np.eye(3))).terms)
     3
@@ -99,6 +100,7 @@ class Instruments:
     data, these are checked: for strength, and that no endogenous column is among them. `prefix`
     begins the names `instruments` and `endogenous` in the messages.
 
+    >>> import numpy as np
     >>> g, (x, y, z) = Unknown(), np.eye(3)
     >>> condition = Condition(y - g(x), given=Instruments(z))
     """
@@ -125,6 +127,7 @@ class Condition:
     adversary, player
         The class of f, by default the estimator's, and a `players.Player` class to play it.
 
+    >>> import numpy as np
     >>> q, X = Unknown("q"), np.eye(3)
     >>> riesz = Condition(-q(X), given=X, functional=lambda f: f(X + 1) - f(X))
     """

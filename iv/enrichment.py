@@ -75,16 +75,17 @@ class Enriched:
         strong = stage.directions[:, stage.statistics >= least_f]
         return np.hstack([identity[:, ~endogenous], identity[:, endogenous] @ strong])
 
-    def warn_if_weak(self, stacklevel: int) -> None:
-        """Warn below a first-stage F of 10."""
-        if (statistic := self.first_stage.weakest) < STRONG_F:
-            warnings.warn(
-                f"The instruments for {self.equation.reader.label} are weak: the first-stage F is"
-                f" {statistic:.2f}, below {STRONG_F:g}. The data say little about the effect of the"
-                " endogenous columns, so do not trust the fit's shape in them.",
-                WeakInstrumentWarning,
-                stacklevel=stacklevel,
-            )
+
+def warn_if_weak(statistic: float, subject: str, stacklevel: int) -> None:
+    """Warn below a first-stage F of 10."""
+    if statistic < STRONG_F:
+        warnings.warn(
+            f"The instruments for {subject} are weak: the first-stage F is {statistic:.2f}, below"
+            f" {STRONG_F:g}. The data say little about the effect of the endogenous columns, so do"
+            " not trust the fit's shape in them.",
+            WeakInstrumentWarning,
+            stacklevel=stacklevel + 1,
+        )
 
 
 def enrich(equation: Equation, curves: bool = True) -> Enriched:

@@ -22,7 +22,7 @@ from iv.binding import bind
 from iv.curves import Curve
 from iv.data import Data
 from iv.declaration import Condition, Unknown
-from iv.enrichment import Enriched, enrich
+from iv.enrichment import Enriched, enrich, warn_if_weak
 from iv.first_stage import STRONG_F
 from iv.held_out import violation
 from iv.parameters import NestedParameters
@@ -89,6 +89,8 @@ class MomentEstimator(RegressorMixin, NestedParameters):
     n_jobs: int | None = None
     verbose: bool | None = None
 
+    predicts: ClassVar[str | None] = None
+    """The unknown that `predict` and the effects mean. By default the only one, or that reads X."""
     default_learner: ClassVar[FunctionClass] = Automatic()
     default_adversary: ClassVar[FunctionClass] = Automatic()
 
@@ -104,8 +106,7 @@ class MomentEstimator(RegressorMixin, NestedParameters):
 
     @abstractmethod
     def declare(self, X: Any, y: Any) -> Condition | Sequence[Condition]:
-        """The moment conditions, on the data as the user gave it. `predict` evaluates the unknown
-        that reads X."""
+        """The moment conditions, on the data as the user gave it."""
 
     def fit(self, X: Any, y: Any = None, *, sample_weight: Any = None, **data: Any) -> Self:
         """Fit on X (n, columns), y (n,), and the declaration's other data, all of n rows."""
@@ -121,16 +122,15 @@ class MomentEstimator(RegressorMixin, NestedParameters):
         return self.solve(self.bind(X, y, sample_weight, data)[0])
 
     def predict(self, X: Any, unknown: str | None = None) -> Array:
-        """The function that read X in the fit, or the named one, at these rows. Shape (n,)."""
+        """The function that `predicts` means, or the named one, on rows of its argument."""
         with using_threads(self.n_jobs):
             return self._curve(unknown)(X)
 
     def _curve(self, name: str | None) -> Curve:
         check_is_fitted(self)
-        curves = {None: self.curves_[self._target]} | {each.name: each for each in self.curves_}
-        if name not in curves:
-            raise ValueError(f"There is no unknown {name!r}. The names are {list(curves)[1:]}.")
-        return curves[name]
+        return self.curves_[
+            find_unknown(name or self._target, [each.name for each in self.curves_])
+        ]
 
     def outside_support(self, X: Any, unknown: str | None = None) -> Array:
         """The mask of the rows of X where a prediction is an extrapolation. Such a row has a value
@@ -182,7 +182,7 @@ class MomentEstimator(RegressorMixin, NestedParameters):
     ) -> tuple[Problem, Data]:
         """The declaration on this data, checked and encoded, and the reader of further columns."""
         conditions, tables = self._declared(X, y, sample_weight, data)
-        return bind(conditions, tables, X, self), tables
+        return bind(conditions, tables, self), tables
 
     def unknowns(self, declared: Sequence[Unknown], weights: Sequence[Array]) -> list[Unknown]:
         """The unknowns with their open parts filled in. `weights` are the conditions'."""
@@ -196,15 +196,15 @@ class MomentEstimator(RegressorMixin, NestedParameters):
         return [each.as_critic() for each in classes]
 
     def settings(self, problem: Problem) -> Settings:
-        """How to play. A declared ridge is on the function itself, so it leaves no baseline."""
+        """How to play. A declared ridge or bound is on g itself, so it leaves no baseline."""
         if self.n_iter is not None:
             check_scalar(self.n_iter, "n_iter", Integral, min_val=1)
         if self.tol is not None:
             check_scalar(self.tol, "tol", Real, min_val=0)
         unknowns = [domain.unknown for domain in problem.domains]
-        sides = [(u.learner, u.player or u.bound) for u in unknowns]
+        sides = [(u.learner, u.player) for u in unknowns]
         sides += [(each.adversary, each.player) for each in problem.restrictions]
-        ridged = any(domain.unknown.ridge for domain in problem.domains)
+        ridged = any(each.ridge or each.bound for each in unknowns)
         return Settings(
             n_iter=self.n_iter,
             tol=self.tol,
@@ -228,7 +228,7 @@ class MomentEstimator(RegressorMixin, NestedParameters):
             settings = self.settings(problem)
             stages = self.first_stages(problem) if warn or not settings.compressed else []
             for each in stages * warn:
-                each.warn_if_weak(stacklevel=4)
+                warn_if_weak(each.first_stage.weakest, each.equation.reader.label, stacklevel=3)
             if settings.compressed:
                 solution = between_sieves.solve(problem, settings)
             else:
@@ -240,21 +240,21 @@ class MomentEstimator(RegressorMixin, NestedParameters):
 
     def attributes(self, solution: Solution, problem: Problem, data: Data) -> dict[str, Any]:
         """What a fit stores. None of it has a value for each row."""
-        schema = solution.curves[problem.target].reader.schema
+        table = data.whole(data.named["X"], "X")
         strength = {"First-stage F": solution.weakest} if solution.weakest < np.inf else {}
         fitted = {
             "curves_": solution.curves,
             "result_": attrs.evolve(solution.result, x=None, y=None, run=None),
             "scale_": solution.scale,
             "choices_": solution.choices,
-            "n_features_in_": len(schema.levels),
+            "n_features_in_": len(table.columns),
             "n_iter_": solution.result.rounds,
-            "_target": problem.target,
+            "_target": self.predicts or data.sole_unknown,
             "_supports": {domain.unknown.name: Support.of(domain) for domain in problem.domains},
             "_facts": {"Rows": len(problem), **strength, "Game": solution.result.message},
         }
-        if schema.names is not None and all(isinstance(name, str) for name in schema.names):
-            fitted["feature_names_in_"] = np.array(schema.names, dtype=object)
+        if table.names is not None and all(isinstance(name, str) for name in table.names):
+            fitted["feature_names_in_"] = np.array(table.names, dtype=object)
         return fitted
 
     def __sklearn_tags__(self) -> Tags:
@@ -304,3 +304,15 @@ def required(y: Any, estimator: MomentEstimator) -> Any:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
     return y
+
+
+def find_unknown(name: str | None, names: Sequence[str]) -> int:
+    """The number of an unknown. None means that nothing singles one out."""
+    if name is None or name not in names:
+        fault = (
+            "It is not clear which unknown is meant"
+            if name is None
+            else f"There is no unknown {name!r}"
+        )
+        raise ValueError(f"{fault}. Pass unknown= with one of {list(names)}.")
+    return list(names).index(name)

@@ -32,10 +32,17 @@ class Designed(Table):
     variables: Any
 
     @staticmethod
-    def of(spec: Any, variables: Any, label: str) -> Designed:
-        """`spec` is formulaic's. Its intercept is left out, since every class has a constant."""
+    def of(spec: Any, variables: Any, label: str, like: Any = None) -> Designed:
+        """`spec` is formulaic's. Its intercept is left out, since every class has a constant.
+        The variables take the kinds of those in `like`, on which the encoding depends."""
         from formulaic.errors import DataMismatchWarning
 
+        if like is not None:
+            if missing := [name for name in like.columns if name not in variables.columns]:
+                raise ValueError(f"The data lack the columns {missing}, which the formula uses.")
+            variables = variables[like.columns].copy()
+            for name in like.columns:
+                variables[name] = _conformed(variables[name], like[name])
         try:
             with warnings.catch_warnings():
                 # formulaic would go on, and treat the row as the reference level.
@@ -45,9 +52,8 @@ class Designed(Table):
             mismatch = error if isinstance(error, DataMismatchWarning) else error.__cause__
             if not isinstance(mismatch, DataMismatchWarning):
                 raise
-            raise ValueError(
-                f"{label} has a category that the fit never saw. {mismatch}"
-            ) from error
+            found = str(mismatch).partition(": ")[2].partition(". ")[0]
+            raise ValueError(f"{label} has a category that the fit never saw: {found}.") from error
         table = Table.read(matrix, label)
         return Designed(
             label, table.names, table.columns, table.index, spec=spec, variables=variables
@@ -70,7 +76,7 @@ class Designed(Table):
     def changed(self, key: Any, values: Any) -> Designed:
         variables = self.variables.copy()
         variables[self._variable(key)] = values
-        return Designed.of(self.spec, variables, self.label)
+        return Designed.of(self.spec, variables, self.label, self.variables)
 
     def name_of(self, key: Any, default: str | None = None) -> str:
         return str(key)
@@ -106,7 +112,8 @@ class FormulaModel:
         return np.asarray(self.estimator.outside_support(self._design(data)))
 
     def _design(self, data: Any) -> Designed:
-        return Designed.of(self.arguments["X"].spec, _as_pandas(data), "X")
+        X = self.arguments["X"]
+        return Designed.of(X.spec, _as_pandas(data), "X", X.variables)
 
     def summary(self, **keywords: Any) -> Summary:
         """The estimator's."""
@@ -201,6 +208,7 @@ def from_formula(
     controls = [term for term in terms if not term.origin]
     regressors = spec([controls[0], *treatments, *controls[1:]])
     X = Designed.of(regressors, data[sorted(map(str, regressors.required_variables))], "X")
+    _check_row_by_row(X)
     endogenous = [
         regressors.column_names[k] for t in treatments for k in regressors.term_indices[t]
     ]
@@ -220,6 +228,31 @@ def from_formula(
         **{name: value for name, value in arguments.items() if name != "clusters" or name in taken}
     )
     return FormulaModel(model, arguments, data)
+
+
+def _check_row_by_row(X: Designed) -> None:
+    few = np.arange(min(len(X), 3))
+    for name, own, alone in zip(X.names or (), X.columns, X.pick(few).columns, strict=True):
+        if not np.allclose(own[few], alone, rtol=1e-9, atol=1e-12, equal_nan=True):
+            raise ValueError(
+                f"The term {name} depends on other rows, so it would change with the data. Use"
+                " center() or scale(), or compute the column beforehand."
+            )
+
+
+def _conformed(values: Any, known: Any) -> Any:
+    """A variable in the kind that it had in the fit."""
+    if known.dtype.kind in "iuf":
+        if values.dtype.kind not in "iufb":
+            raise ValueError(f"{known.name} holds text or categories, but was numeric in the fit.")
+        return values * 1 if values.dtype.kind == "b" else values
+    levels = known.dropna().unique().tolist()
+    if unseen := set(values.dropna().unique().tolist()) - set(levels):
+        raise ValueError(
+            f"{known.name} has the category {unseen.pop()!r}, which the fit never saw. It saw"
+            f" {levels[:10]}."
+        )
+    return values if values.isna().any() else values.astype(object).astype(known.dtype)
 
 
 def _check_controls(spec: Any, treatments: list[Any], controls: list[Any]) -> None:

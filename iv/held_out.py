@@ -35,8 +35,8 @@ class RankPowers(FeatureMap):
     terms: Sequence[tuple[int, ...]]
 
     @staticmethod
-    def of(X: Array, weights: Array, degree: int = 4) -> RankPowers:
-        """As many as the rows allow, the plainest first."""
+    def of(X: Array, weights: Array, degree: int = 4, excluded: Array | None = None) -> RankPowers:
+        """As many as the rows allow, the plainest first, after the `excluded` ones' powers."""
         values, ranks = [], []
         for column in X.T:
             distinct, inverse = np.unique(column[weights > 0], return_inverse=True)
@@ -52,6 +52,8 @@ class RankPowers(FeatureMap):
             *powers[squares:],
         ]
         room = int(min(_MOST_TESTS, effective_rows(weights) / 10))
+        first = [term for term in powers if excluded is not None and excluded[term[0]]][: room // 2]
+        curved = [*first, *(term for term in curved if term not in first)]
         return RankPowers(values, ranks, [(), *((j,) for j in columns), *curved[:room]])
 
     def __call__(self, X: Array) -> Array:
@@ -65,10 +67,10 @@ class RankPowers(FeatureMap):
 
 
 def contributions(
-    residual: Array, given: Array, weights: Array, probes: Sequence[Probe] = ()
+    residual: Array, given: Array, weights: Array, excluded: Array, probes: Sequence[Probe]
 ) -> Iterator[tuple[slice, Array]]:
     """What each row adds to the moments against orthonormal `RankPowers`, a chunk at a time."""
-    basis = RankPowers.of(given, weights).orthonormal(given, weights)
+    basis = RankPowers.of(given, weights, excluded=excluded).orthonormal(given, weights)
     for rows in chunks(len(weights)):
         terms = (
             basis(X[rows]) * (at(c, rows) * weights[rows])[:, None]
@@ -90,21 +92,21 @@ def violation(conditions: Sequence[Condition], data: Data, curves: Mapping[str, 
                 curve, table = curves[unknown.name], data.table(argument, "an argument")
                 values = values * curve.predict(curve.reader.encode(table, used))
             residual += values
-        given, probes = _given(condition, data, used)
+        given, excluded, probes = _given(condition, data, used)
         sums, squares = np.zeros(()), 0.0
-        for _, added in contributions(residual, given, weights, probes):
+        for _, added in contributions(residual, given, weights, excluded, probes):
             sums, squares = sums + added.sum(axis=0), squares + float(np.sum(added**2))
         total += (float(np.sum(sums**2)) - squares) / max(1 - float(weights @ weights), 1e-12)
     return total
 
 
-def _given(condition: Condition, data: Data, used: Array) -> tuple[Array, Sequence[Probe]]:
+def _given(condition: Condition, data: Data, used: Array) -> tuple[Array, Array, Sequence[Probe]]:
     given = condition.given
     if not isinstance(given, Instruments):
         table = data.table(given, "given")
         reader, functional = Reader.learn([table], [used]), condition.functional
         probes = data.probes(linear_terms(functional), reader, used) if functional else ()
-        return reader.encode(table, used), probes
+        return reader.encode(table, used), ~reader.kept, probes
     X = data.table(condition.residual.calls[-1].argument, "X")
     reader, endogenous = (
         Reader.learn([X], [used]),
@@ -119,4 +121,5 @@ def _given(condition: Condition, data: Data, used: Array) -> tuple[Array, Sequen
             f"score needs {given.prefix}instruments=. In a search or a cross-validation, first call"
             " sklearn.set_config(enable_metadata_routing=True), which passes them on."
         )
-    return np.hstack(parts), ()
+    both = np.hstack(parts)
+    return both, np.arange(both.shape[1]) >= parts[0].shape[1], ()

@@ -3,14 +3,17 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from attrs import evolve
+from scipy.special import stdtr, stdtrit
 
 from iv.data import Data
 from iv.declaration import Condition
+from iv.enrichment import warn_if_weak
 from iv.first_stage import STRONG_F
 from iv.inference.clusters import Clusters
 from iv.inference.effect import check_level, coefficient_table
 from iv.inference.least_squares import LeastSquares
+from iv.inference.strength import weakest
 from iv.problem import Problem
 from iv.report.summary import Summary
 from iv.single import SingleEquation
@@ -85,6 +88,9 @@ class LinearIV(SingleEquation):
         sizes, full = np.zeros(1 + len(reader.kept)), np.zeros((1 + len(reader.kept),) * 2)
         sizes[places], full[np.ix_(places, places)] = own, covariance
         stages, errors = algebra.first_stages(clusters), np.sqrt(full.diagonal())
+        if clusters.codes is not None and solution.weakest >= STRONG_F:
+            solution = evolve(solution, weakest=weakest(self.first_stages(problem), clusters))
+            warn_if_weak(solution.weakest, reader.label, stacklevel=3)
         fitted = super().attributes(solution, problem, data)
         return fitted | {
             "coef_": sizes[1:],
@@ -95,6 +101,7 @@ class LinearIV(SingleEquation):
             "intercept_std_error_": float(errors[0]),
             "first_stage_": {reader.names[column]: stage for column, stage in stages.items()},
             "_test": algebra.anderson_rubin(min(stages), clusters) if len(stages) == 1 else None,
+            "_clusters": 1e12 if clusters.codes is None else clusters.count,
             "_facts": fitted["_facts"] | clusters.facts,
         }
 
@@ -119,12 +126,15 @@ class LinearIV(SingleEquation):
         """
         return self._intervals(level)[1:]
 
+    def _critical(self, level: float) -> float:
+        """With G clusters, Student's quantile on G − 1 times √(G / (G − 1)). Else G is vast."""
+        quantile = stdtrit(self._clusters - 1, (1 + check_level(level)) / 2)
+        return float(quantile / (1 - 1 / self._clusters) ** 0.5)
+
     def _intervals(self, level: float) -> Array:
         self._curve(None)
         errors = np.sqrt(self.covariance_.diagonal())
-        margins = ndtri((1 + check_level(level)) / 2) * np.where(
-            self._is_weak & (errors > 0), np.inf, errors
-        )
+        margins = self._critical(level) * np.where(self._is_weak & (errors > 0), np.inf, errors)
         intervals = np.append(self.intercept_, self.coef_)[:, None] + np.outer(margins, [-1, 1])
         if self._is_weak and self._test is not None and (accepted := self.anderson_rubin(level)):
             intervals[1 + self.coef_names_.index(*self.first_stage_)] = (
@@ -138,9 +148,10 @@ class LinearIV(SingleEquation):
         intervals, errors = self._intervals(level), np.sqrt(self.covariance_.diagonal())
         sizes, shown = np.append(self.intercept_, self.coef_), errors > 0
         shown = shown | (sizes != 0)
-        p_values = 2 * ndtr(-np.abs(sizes) / errors.clip(min=1e-300)) + (
-            np.nan if self._is_weak else 0
-        )
+        p_values = 2 * stdtr(
+            self._clusters - 1,
+            -np.abs(sizes) / errors.clip(min=1e-300) * (1 - 1 / self._clusters) ** 0.5,
+        ) + (np.nan if self._is_weak else 0)
         names = np.array(["Intercept", *self.coef_names_], object)[shown].tolist()
         table = coefficient_table(
             names, sizes[shown], errors[shown], p_values[shown], intervals[shown], level
@@ -149,7 +160,7 @@ class LinearIV(SingleEquation):
         if self._test is not None:
             spans = [f"[{low:.4g}, {high:.4g}]" for low, high in self.anderson_rubin(level)]
             facts[f"Anderson-Rubin set for {next(iter(self.first_stage_))}"] = (
-                " and ".join(spans) or "empty"
+                " and ".join(spans) or "empty, so the instruments contradict each other"
             )
         weak = "Weak instruments make the standard errors mislead. The intervals allow for that."
         return Summary(

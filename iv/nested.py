@@ -1,6 +1,6 @@
 """Estimators of h in E[y − g(A) | C′] = 0 and E[g(A) − h(B) | C] = 0."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from iv.declaration import Condition, Instruments, Unknown
 from iv.ensemble import Bounded, Ridged
@@ -18,6 +18,8 @@ class NestedEquations(MomentEstimator):
 
     endogenous: Any = None
     bridge_endogenous: Any = None
+
+    predicts: ClassVar[str | None] = "h"
 
     def declare(
         self,

@@ -80,7 +80,7 @@ class Restriction:
 
 @frozen(eq=False)
 class Problem:
-    """Unknown functions and the restrictions on them. `predict` evaluates function `target`.
+    """Unknown functions and the restrictions on them.
 
     `weights` are the sample weights, which sum to one, and `counted` masks the user's rows that
     remain.
@@ -88,7 +88,6 @@ class Problem:
 
     domains: tuple[Domain, ...]
     restrictions: tuple[Restriction, ...]
-    target: int
     weights: Array
     counted: Array
 
@@ -124,7 +123,7 @@ class Problem:
         readings = tuple(r._replace(function=0) for r in each.readings if r.function == own)
         equation = each.equation if each.readings[-1].function == own else None
         alone = evolve(each, outcome=outcome, readings=readings, equation=equation)
-        return evolve(self, domains=(self.domains[own],), restrictions=(alone,), target=0)
+        return evolve(self, domains=(self.domains[own],), restrictions=(alone,))
 
     def levels(self) -> Array:
         """The constant functions that come closest to giving every residual a mean of zero."""
@@ -208,9 +207,7 @@ class Problem:
                 )
             )
         everything = np.ones(len(rows), bool)
-        return Problem(
-            tuple(domains), tuple(restrictions), self.target, shares(self.weights), everything
-        )
+        return Problem(tuple(domains), tuple(restrictions), shares(self.weights), everything)
 
 
 def _probed_size(restriction: Restriction) -> float:

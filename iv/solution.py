@@ -37,7 +37,8 @@ class Settings:
         """The level and scale to take out of the functions, where that changes no stated limit."""
         classes = [domain.unknown.learner for domain in problem.domains]
         critics = [restriction.adversary for restriction in problem.restrictions]
-        fixed = self.baseline == "zero" or not all(each.rescales for each in classes)
+        bounded = any(domain.unknown.bound for domain in problem.domains)
+        fixed = self.baseline == "zero" or bounded or not all(each.rescales for each in classes)
         levels = np.zeros(len(classes)) if fixed else problem.levels()
         return levels, problem.spread() if all(c.rescales for c in classes + critics) else 1.0
 

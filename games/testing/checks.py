@@ -170,6 +170,8 @@ def check_player(player: Player, objectives: Any = None, examples: int = 100) ->
     >>> from players import Hedge
     >>> check_player(Hedge(Simplex(2)), examples=10)
     """
+    if not isinstance(player, Player):
+        raise TypeError(f"check_player needs an instance, like Hedge(Simplex(3)), not {player!r}.")
     kinds = [objectives]
     if objectives is None:
         kinds = _supported(

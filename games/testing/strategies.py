@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from attrs import frozen
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -78,7 +79,8 @@ def losses(rows: int, columns: int) -> st.SearchStrategy[Loss]:
     )
 
 
-class Adversary(NamedTuple):
+@frozen(eq=False)
+class Adversary:
     """Plays its `pattern` of objectives in a cycle for `rounds` rounds, with weights tᵖᵒʷᵉʳ.
 
     Each round it adds `spite` times a linear loss along the player's own departure from the centre,

@@ -19,13 +19,14 @@ from iv.sieve.stages import coefficients, components_of, function_of
 from iv.sieve.tuning import tune
 from iv.sieve.weighting import Tuned
 from oracles import Array
+from oracles.product import spans
 from oracles.sieves.blocks import expand
-from oracles.sieves.maps import Joined, chunks
+from oracles.sieves.maps import chunks
 from oracles.tables import Table
 from oracles.threads import one_blas_thread
 
 _DRAWS = 4000
-_AVERAGED_ROWS = 100
+_AVERAGED_ROWS = 3000
 _DROP = 1.0  # the log evidence that a variance may give up, to make room for what the fit missed
 
 
@@ -121,10 +122,10 @@ def confidence_band(
     single = len(problem.restrictions) == len(problem.domains) == len(domain.points) == 1
     if not (single and settings.compressed and learner.is_continuous):
         raise ValueError(
-            "A band needs one equation between smooth classes, as in MinimaxIV() or LinearIV(). For"
-            " trees and nested models, use an effect such as average_derivative."
+            "A band needs one condition, one unknown and smooth classes, as in MinimaxIV() or"
+            " LinearIV(). Otherwise use an effect such as average_derivative."
         )
-    table, key = treatment(bound, X, column)
+    table, key = treatment(bound, column)
     table = table.take(problem.counted)
     values, weights = table.numbers(key), domain.supports[0]
     x = _points(values, weights) if at is None else Table.read(at, "at").vector()
@@ -137,26 +138,24 @@ def confidence_band(
             k for k, (origin, _) in enumerate(domain.reader.keys) if origin in table.dependents(key)
         ]
         sizes, root = _refit(standard, tuned, moved, bound)
-        low, middle, high = (
-            _mean_features(bound, tuned, table, key, x + h) for h in (-step, 0, step)
-        )
-        rng = np.random.default_rng(bound.draws()[0][0].seed)
-        draws = root @ rng.standard_normal((root.shape[1], _DRAWS))
+        both, points = np.column_stack([sizes, root]), np.r_[x - step, x, x + step]
+        low, middle, high = np.split(_averages(bound, tuned, both, table, key, moved, points), 3)
+    rng = np.random.default_rng(bound.draws()[0][0].seed)
     edges = np.histogram_bin_edges(x, min(30, len(x)))
     density = np.histogram(values, edges, weights=weights)
     facts = {k: v for k, v in bound.facts.items() if k != "Cross-fitting"}
     outcome = bound.data.whole(y, "y").name_of(0, "Outcome") if y is not None else "Curve"
 
-    def band(label: str, features: Array, offset: float) -> Band:
-        errors = np.linalg.norm(features @ root, axis=1)
-        sups = np.max(
-            np.abs(features @ draws) / np.where(errors > 0, errors, np.inf)[:, None], axis=0
-        )
+    def band(label: str, averages: Array, offset: float) -> Band:
+        errors = np.linalg.norm(averages[:, 1:], axis=1)
+        standard = averages[:, 1:] / np.where(errors > 0, errors, np.inf)[:, None]
+        root = np.asarray(np.linalg.qr(standard.T, "r"))
+        sups = np.abs(rng.standard_normal((_DRAWS, len(root))) @ root).max(axis=1)
         each = float(stdtrit(bound.clusters.count - 1, (1 + level) / 2))
         inflation = each / float(stdtrit(1e9, (1 + level) / 2))
         critical = each, max(each, inflation * float(np.quantile(sups, level)))
         errors = np.where(bound.weakest < STRONG_F, np.inf, scale * errors)
-        estimate = offset + scale * features @ sizes
+        estimate = offset + scale * averages[:, 0]
         return Band(table.name_of(key), label, x, estimate, errors, level, critical, density, facts)
 
     slope = band(f"Slope of {outcome}", (high - low) / (2 * step), 0.0)
@@ -169,24 +168,57 @@ def _points(values: Array, weights: Array) -> Array:
     return distinct if len(distinct) <= 50 else np.linspace(low, high, 50)
 
 
-def _mean_features(bound: Bound, tuned: Tuned, table: Table, key: Any, x: Array) -> Array:
-    """At each x, the features' mean over the rows. That is taken over all of them at one value of
-    the column, and only the change from there over a few."""
+def _averages(
+    bound: Bound, tuned: Tuned, both: Array, table: Table, key: Any, moved: list[int], x: Array
+) -> Array:
+    """At each x, the mean over the rows of the functions whose coefficients are `both`'s columns:
+    the fit, and then a root of its error's covariance.
+
+    The mean at one x is over all rows. The change from there is over one row if it is the same on
+    all, and otherwise over up to 3,000, whose own error joins the root.
+    """
     reader, weights = bound.problem.domains[0].reader, bound.problem.domains[0].supports[0]
-    features = Joined([block.features for block in tuned.blocks])
-    if len(table.sources(list(range(len(table.columns))))) == 1:
-        return features(reader.encode(table.pick(np.zeros(len(x), int)).changed(key, x)))
+    everything, changing, additive = [], [], True
+    for block, own in zip(tuned.blocks, spans(block.width for block in tuned.blocks), strict=True):
+        if both[own].any():
+            everything.append((block.features, both[own]))
+            if touched := [c for c in block.components if set(c.columns) & set(moved)]:
+                changing.append(everything[-1])
+                additive &= all(c.linear or set(c.columns) <= set(moved) for c in touched)
+
+    def held_at(value: float) -> Array:
+        return reader.encode(table.changed(key, value), weights > 0)
+
     anchor = float(np.median(table.numbers(key)[weights > 0]))
-    everyone = reader.encode(table.changed(key, anchor), weights > 0)
-    mean = sum(weights[rows] @ features(everyone[rows]) for rows in chunks(len(weights)))
-    few = np.random.default_rng(0).choice(len(weights), _AVERAGED_ROWS, p=weights)
-    grid = np.append(anchor, x)
-    moved = reader.encode(table.pick(np.tile(few, len(grid))).changed(key, grid.repeat(len(few))))
-    moved = moved.reshape(len(grid), len(few), -1)
-    # The few rows get the mean of all, which is all that a slope linear in them depends on.
-    moved = moved + (weights @ everyone - moved[0].mean(axis=0))
-    means = np.array([features(rows).mean(axis=0) for rows in moved])
-    return mean + means[1:] - means[0]
+    anchored = held_at(anchor)
+    mean = sum(
+        weights[rows] @ features(anchored[rows]) @ own
+        for rows in chunks(len(weights))
+        for features, own in everything
+    )
+
+    rows, shares = np.flatnonzero(weights), weights[weights > 0]
+    alike = additive and not any(np.ptp(held_at(end)[:, moved], axis=0).any() for end in x[[0, -1]])
+    sampled = not alike and len(rows) > _AVERAGED_ROWS
+    if alike or sampled:
+        rows = np.random.default_rng(0).choice(
+            rows, 1 if alike else _AVERAGED_ROWS, p=shares / shares.sum()
+        )
+        shares = np.full(len(rows), 1 / len(rows))
+    grid, means, each_row = np.append(anchor, x), [], []
+    for part in np.array_split(grid, min(len(grid), 1 + len(grid) * len(rows) // 20_000)):
+        points = reader.encode(
+            table.pick(np.tile(rows, len(part))).changed(key, part.repeat(len(rows)))
+        )
+        values = [
+            (features(points).reshape(len(part), len(rows), -1), own) for features, own in changing
+        ]
+        means.append(sum(shares @ each @ own for each, own in values))
+        each_row.append(sum(each @ own[:, 0] for each, own in values))
+    averages, changes = np.vstack(means), np.vstack(each_row)
+    averages, changes = mean + averages[1:] - averages[0], changes[1:] - changes[0]
+    sampling = (changes - changes.mean(axis=1, keepdims=True)) / len(rows)
+    return np.hstack([averages, sampling]) if sampled else averages
 
 
 def _refit(problem: Any, tuned: Tuned, moved: list[int], bound: Bound) -> tuple[Array, Array]:

@@ -72,14 +72,17 @@ class Calibration:
     """The problem's linear terms, or None if it is no chain of instrumented equations."""
 
     problem: Problem
+    target: int
     baseline: Baseline | None
 
     @staticmethod
-    def of(problem: Problem, stages: Sequence[Enriched]) -> Calibration:
+    def of(problem: Problem, target: int, stages: Sequence[Enriched]) -> Calibration:
         """`stages` has one for each equation."""
         if problem.equations is None:
-            return Calibration(problem, None)
-        return Calibration(problem, Baseline.of(stages, moment_loss(problem).moments, least_f=0.0))
+            return Calibration(problem, target, None)
+        return Calibration(
+            problem, target, Baseline.of(stages, moment_loss(problem).moments, least_f=0.0)
+        )
 
     def apply(
         self,
@@ -98,8 +101,8 @@ class Calibration:
             return plain, np.sum(representers * residuals, axis=1)
         effects, solver = self.baseline.matrices()
         own, place = (
-            self.baseline.stages[self.problem.target],
-            self.baseline.places[self.problem.target],
+            self.baseline.stages[self.target],
+            self.baseline.places[self.target],
         )
         moved: Any = sum(own.at(points) * np.reshape(factor, (-1, 1)) for points, factor in probes)
         sizes = -solver @ residuals.ravel()

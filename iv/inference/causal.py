@@ -57,7 +57,7 @@ def proximal_effect(
     )
     bound = Bound.of(model, regressors, y, keywords | {"instruments": Z})
     terms = difference(regressors.changed(0, 0), regressors.changed(0, 1))
-    return cross_fit(bound, regressors, terms, "effect").effect("Proximal treatment effect", bound)
+    return cross_fit(bound, terms, "effect").effect("Proximal treatment effect", bound)
 
 
 def proximal_mediation(
@@ -106,7 +106,7 @@ def proximal_mediation(
         subsets = treated == a, treated == e
         bounds.append(Bound.of(model, final, y, data | {"subsets": subsets}, warn=a == e))
         everyone = np.ones(len(bounds[-1].problem), bool)
-        means.append(cross_fit(bounds[-1], final, [Term((), None, final)], "", everyone))
+        means.append(cross_fit(bounds[-1], [Term((), None, final)], "", everyone))
     parts = {
         "direct": means[1] - means[0],
         "indirect": means[2] - means[1],
@@ -158,7 +158,7 @@ def long_term_effect(
     bound = Bound.of(nested, final, y, keywords | {"bridge": bridge, "subsets": (~trial, trial)})
     terms = difference(final.changed(0, 0), final.changed(0, 1))
     population = (trial != is_latent)[bound.problem.counted]
-    return cross_fit(bound, final, terms, "effect", population).effect("Long-term effect", bound)
+    return cross_fit(bound, terms, "effect", population).effect("Long-term effect", bound)
 
 
 def _read(**given: Any) -> list[Any]:

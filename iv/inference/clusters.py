@@ -13,6 +13,8 @@ from sklearn.model_selection import KFold
 from iv.data import Data
 from oracles import Array
 
+_FEWEST = 10
+
 
 @frozen(eq=False)
 class Clusters:
@@ -27,8 +29,11 @@ class Clusters:
         if clusters is None:
             return Clusters(None, len(data.weights))
         labels, codes = data.table(clusters, "clusters").groups()
-        if len(labels) < 2:
-            raise ValueError("clusters has one label, and a variance needs at least two.")
+        if len(labels) < _FEWEST:
+            raise ValueError(
+                f"clusters has only {len(labels)} labels, and a clustered variance needs at least"
+                f" {_FEWEST}. Make so few groups a control instead."
+            )
         return Clusters(codes, len(labels))
 
     def folds(self, count: int, seed: int) -> list[Array]:

@@ -105,7 +105,7 @@ def diagnose(estimator: Any, X: Any, y: Any, **keywords: Any) -> Diagnostics:
     residuals[:, np.concatenate([fold.rows for fold in folds])] = np.hstack(held)
     tests, strengths = [], []
     for each, residual in zip(problem.restrictions, residuals, strict=True):
-        added = list(contributions(residual, each.given, each.weights, each.probes))
+        added = list(contributions(residual, each.given, each.weights, each.excluded, each.probes))
         root = whiten(bound.clusters.covariance(added))
         statistic = float(np.sum((sum(own.sum(axis=0) for _, own in added) @ root) ** 2))
         tests.append(MomentTest(statistic, root.shape[1], float(chdtrc(root.shape[1], statistic))))
@@ -147,12 +147,15 @@ def _ill_posedness(equation: Equation, x: Array) -> float:
     rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
     weights = equation.weights[rows] / equation.weights[rows].sum()
 
-    def basis(columns: Array, degree: int) -> Array:
-        features = RankPowers.of(columns, weights, degree).orthonormal(columns, weights)
+    def basis(columns: Array, degree: int, excluded: Array | None = None) -> Array:
+        features = RankPowers.of(columns, weights, degree, excluded).orthonormal(columns, weights)
         return features(columns) * np.sqrt(weights)[:, None]
 
     instruments = equation.instruments[rows]
-    known, tests = basis(instruments[:, ~equation.excluded], 4), basis(instruments, 4)
+    known, tests = (
+        basis(instruments[:, ~equation.excluded], 4),
+        basis(instruments, 4, equation.excluded),
+    )
     cubics = basis(x[rows, None], 3)
     cubics = cubics - known @ (known.T @ cubics)
     cubics = cubics @ whiten(cubics.T @ cubics, np.ones(cubics.shape[1]))

@@ -13,7 +13,7 @@ from iv.report.plots import plot_effect
 from iv.report.summary import Summary
 from oracles import Array
 
-WEAK_NOTE = "The instruments are weak, so the data put no limit on these effects."
+WEAK_NOTE = "Where the instruments are weak, the data put no limit on the effect."
 
 
 def check_level(level: float) -> float:
@@ -55,7 +55,7 @@ class Effect:
     estimates: Array
     covariance: Array
     freedom: int
-    weak: bool = False
+    weak: Array | bool = False
     step: float | None = None
     facts: Mapping[str, Any] = field(factory=dict)
 
@@ -90,7 +90,9 @@ class Effect:
         intervals = np.reshape(self.conf_int(level), (-1, 2))
         table = coefficient_table(self.names, self.estimates, errors, p_values, intervals, level)
         step = {} if self.step is None else {"Central difference": f"±{self.step:.3g}"}
-        return Summary(self.title, {**self.facts, **step}, table, [WEAK_NOTE] * self.weak)
+        return Summary(
+            self.title, {**self.facts, **step}, table, [WEAK_NOTE] * bool(np.any(self.weak))
+        )
 
     def plot(self, level: float = 0.95, ax: Any = None) -> Any:
         """Draw the estimates with their intervals, and return matplotlib's axes."""

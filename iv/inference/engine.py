@@ -17,13 +17,15 @@ from sklearn.exceptions import ConvergenceWarning
 
 from iv.affine import at
 from iv.declaration import Term
+from iv.enrichment import warn_if_weak
 from iv.estimator import MomentEstimator
 from iv.first_stage import STRONG_F
 from iv.inference.calibration import Calibration
 from iv.inference.effect import Effect
 from iv.inference.folds import Bound, Fold, fit_without
 from iv.inference.riesz import RieszRepresenter, adjoint
-from iv.problem import Probe, Problem
+from iv.inference.strength import weakest
+from iv.problem import Domain, Probe, Problem
 from iv.tasks import run_tasks
 from oracles import Array, Features
 from oracles.threads import one_blas_thread
@@ -34,15 +36,19 @@ _MOST_GROUPS, _LEAST_GROUP = 50, 20
 @frozen(eq=False)
 class Scores:
     """For each repeat, the `estimates` (repeats, k), and what each row adds to their error, as the
-    `influence` (repeats, n, k)."""
+    `influence` (repeats, n, k). `weak` marks those that the instruments do not pin down."""
 
     names: Sequence[str]
     estimates: Array
     influence: Array
+    weak: Array
 
     def __sub__(self, other: Scores) -> Scores:
         return Scores(
-            self.names, self.estimates - other.estimates, self.influence - other.influence
+            self.names,
+            self.estimates - other.estimates,
+            self.influence - other.influence,
+            self.weak | other.weak,
         )
 
     @staticmethod
@@ -55,7 +61,10 @@ class Scores:
         ]
         estimates = np.concatenate([part.estimates for part in parts.values()], axis=1)
         return Scores(
-            names, estimates, np.concatenate([p.influence for p in parts.values()], axis=2)
+            names,
+            estimates,
+            np.concatenate([p.influence for p in parts.values()], axis=2),
+            np.concatenate([part.weak for part in parts.values()]),
         )
 
     def effect(self, title: str, bound: Bound) -> Effect:
@@ -73,36 +82,45 @@ class Scores:
         mean = covariances.mean(axis=0)
         variances = np.median(np.diagonal(covariances, axis1=1, axis2=2), axis=0)
         stretch = np.sqrt(variances / np.where(mean.diagonal() > 0, mean.diagonal(), 1))
-        covariance, weak = mean * stretch * stretch[:, None], bound.weakest < STRONG_F
+        covariance, weak = mean * stretch * stretch[:, None], self.weak
         return Effect(
             title, self.names, estimate, covariance, clusters.count - 1, weak, facts=bound.facts
         )
 
 
 def cross_fit(
-    bound: Bound, X: Any, terms: Sequence[Term], name: str, population: Array | None = None
+    bound: Bound, terms: Sequence[Term], name: str, population: Array | None = None
 ) -> Scores:
-    """The scores of a functional of the unknown that reads X, averaged over the rows of the mask
+    """The scores of a functional of the target unknown, averaged over the rows of the mask
     `population`. Those are by default the rows where that unknown is read."""
     problem, data = bound.problem, bound.data
-    domain = problem.domains[problem.target]
+    target = bound.target
+    domain = problem.domains[target]
     population = domain.supports[0] > 0 if population is None else population
-    points = domain.reader.encode(data.table(X, "X"), population | (domain.supports[0] > 0))
+    points = domain.reader.encode(
+        data.table(bound.argument, "X"), population | (domain.supports[0] > 0)
+    )
     probes = data.probes(terms, domain.reader, population)
     names, masks = _groups(bound, name, population)
     shares = np.array([mask / (problem.weights @ mask) for mask in masks])
     riesz = bound.options.riesz or _default_riesz(problem)
     adjoints = [
-        adjoint(problem, points, [Probe(rows, factor * share) for rows, factor in probes], riesz)
+        adjoint(
+            problem, target, points, [Probe(rows, factor * share) for rows, factor in probes], riesz
+        )
         for share in shares
     ]
     draws, options = bound.draws(), bound.options
-    shared = bound.estimator, problem, riesz, adjoints, probes
+    shared = bound.estimator, problem, target, riesz, adjoints, probes
     folds = [fold for draw in draws for fold in draw]
+    _require_in_every_fold(domain, points, probes, folds)
     results = iter(run_tasks(_score, shared, folds, options.n_jobs, options.verbose))
     estimates, influence, caught = [], [], []
     with one_blas_thread():
-        calibration, weights = Calibration.of(problem, bound.stages), problem.weights * shares
+        calibration, weights = (
+            Calibration.of(problem, target, bound.stages),
+            problem.weights * shares,
+        )
         for draw in draws:
             order = np.argsort(np.concatenate([fold.rows for fold in draw]))
             *parts, heard = zip(*islice(results, len(draw)), strict=True)
@@ -115,7 +133,31 @@ def cross_fit(
         warnings.warn(
             f"In {len(caught)} of the fits: {caught[0]}", ConvergenceWarning, stacklevel=3
         )
-    return Scores(names, np.array(estimates), np.array(influence))
+    weak = np.full(len(names), bound.weakest < STRONG_F)
+    if options.by is not None and not weak.any():
+        for k, mask in enumerate(masks):
+            strength = weakest(bound.stages, bound.clusters, mask)
+            warn_if_weak(strength, f"the group {names[k]}", stacklevel=3)
+            weak[k] = strength < STRONG_F
+    return Scores(names, np.array(estimates), np.array(influence), weak)
+
+
+def _require_in_every_fold(
+    domain: Domain, points: Array, probes: Sequence[Probe], folds: Sequence[Fold]
+) -> None:
+    """A fit that never saw a column vary cannot say what moving it does."""
+    moved = np.flatnonzero(
+        np.any([(probe.points != points).any(axis=0) for probe in probes], axis=0)
+    )
+    for fold in folds if len(folds) > 1 else ():
+        training = domain.supports[0] > 0
+        training[fold.rows] = False
+        if (constant := np.ptp(points[np.ix_(training, moved)], axis=0) == 0).any():
+            name = domain.reader.names[moved[constant.argmax()]]
+            raise ValueError(
+                f"{name} varies in too few rows or clusters: it is constant outside one fold. Group"
+                " rare categories."
+            )
 
 
 def _groups(bound: Bound, name: str, population: Array) -> tuple[list[str], list[Array]]:
@@ -145,12 +187,12 @@ def _default_riesz(problem: Problem) -> MomentEstimator:
 
 def _score(shared: Any, fold: Fold) -> tuple[Array, Array, Array, list[str]]:
     """On a fold's rows: m(ĝ), the residuals, and each population's weighted representers."""
-    estimator, problem, riesz, adjoints, probes = shared
+    estimator, problem, target, riesz, adjoints, probes = shared
     rows, representers = fold.rows, []
     messages: list[str] = []
     with one_blas_thread():
         curves = fit_without(estimator, problem, fold, messages)
-        plain = sum(at(c, rows) * curves[problem.target].predict(X[rows]) for X, c in probes)
+        plain = sum(at(c, rows) * curves[target].predict(X[rows]) for X, c in probes)
         for each in adjoints:
             pairs = zip(
                 fit_without(riesz, each, fold, messages)[::-1], problem.restrictions, strict=True

@@ -13,10 +13,11 @@ from sklearn.utils import check_scalar
 
 from iv.curves import Curve
 from iv.data import Data
-from iv.enrichment import Enriched
-from iv.estimator import MomentEstimator
+from iv.enrichment import Enriched, warn_if_weak
+from iv.estimator import MomentEstimator, find_unknown
 from iv.inference.calibration import with_control_curves
 from iv.inference.clusters import Clusters
+from iv.inference.strength import weakest
 from iv.problem import Problem
 from oracles import Array, Features
 from oracles.threads import one_blas_thread
@@ -32,7 +33,10 @@ class Options:
         Columns of weights, and of labels. Folds keep a cluster together, and the variance allows
         any dependence within one.
     by
-        A column of labels. The effect is then averaged within each group.
+        A column of labels. The effect is then averaged within each group. The groups share one g,
+        so their effects differ only through the columns of X.
+    unknown
+        The name of the function that the effect is about, if a declaration has several.
     n_folds, n_repeats
         The folds, and how often to draw them. The estimate is the median over the draws, and their
         spread adds to the variance. One fold fits and scores on all rows. That is
@@ -47,6 +51,7 @@ class Options:
     sample_weight: Any = None
     clusters: Any = None
     by: Any = None
+    unknown: str | None = None
     n_folds: int | None = None
     n_repeats: int = 3
     riesz: MomentEstimator | None = None
@@ -104,18 +109,24 @@ class Bound:
             options = evolve(
                 options, n_folds=1 if all(each == Features() for each in classes) else 5
             )
-        for stage in stages * warn:
-            stage.warn_if_weak(stacklevel=5)
-        weakest = min((stage.first_stage.weakest for stage in stages), default=np.inf)
+        clusters = Clusters.read(options.clusters, data)
+        strengths = [weakest([stage], clusters) for stage in stages]
+        for stage, strength in zip(stages * warn, strengths, strict=False):
+            warn_if_weak(strength, stage.equation.reader.label, stacklevel=3)
         return Bound(
-            estimator,
-            problem,
-            data,
-            Clusters.read(options.clusters, data),
-            options,
-            stages,
-            weakest,
+            estimator, problem, data, clusters, options, stages, min(strengths, default=np.inf)
         )
+
+    @property
+    def target(self) -> int:
+        """The number of the unknown that an effect is about."""
+        name = self.options.unknown or self.estimator.predicts or self.data.sole_unknown
+        return find_unknown(name, list(self.data.arguments))
+
+    @property
+    def argument(self) -> Any:
+        """That unknown's argument, as the declaration gave it."""
+        return list(self.data.arguments.values())[self.target][0]
 
     def draws(self) -> list[list[Fold]]:
         """The folds of each repeat."""
@@ -132,17 +143,22 @@ class Bound:
     @property
     def facts(self) -> dict[str, Any]:
         """For a summary."""
-        options, facts = (
+        options, times = (
             self.options,
-            {"Estimator": type(self.estimator).__name__, "Rows": len(self.problem)},
+            "once" if self.options.n_repeats == 1 else f"{self.options.n_repeats} times",
         )
+        facts: dict[str, Any] = {
+            "Estimator": type(self.estimator).__name__,
+            "Rows": len(self.problem),
+        }
         if options.n_folds != 1:
-            facts["Cross-fitting"] = (
-                f"{options.n_folds} folds, drawn {options.n_repeats}"
-                f" time{'s' * (options.n_repeats > 1)}"
-            )
-        strength = {"First-stage F": self.weakest} if np.isfinite(self.weakest) else {}
-        return facts | self.clusters.facts | strength
+            facts["Cross-fitting"] = f"{options.n_folds} folds, drawn {times}"
+        facts |= self.clusters.facts
+        if np.isfinite(self.weakest):
+            facts["First-stage F"] = self.weakest
+        if len(self.stages) < len(self.problem.restrictions):
+            facts["Caution"] = "not every condition's instruments were checked for strength"
+        return facts
 
 
 def fit_without(

@@ -38,8 +38,8 @@ def linear_functional(
     1.0
     """
     bound = Bound.of(estimator, X, y, keywords)
-    terms = linear_terms(lambda g: functional(g, X))
-    return cross_fit(bound, X, terms, "functional").effect("Linear functional", bound)
+    terms = linear_terms(lambda g: functional(g, bound.argument))
+    return cross_fit(bound, terms, "functional").effect("Linear functional", bound)
 
 
 def average_derivative(
@@ -65,10 +65,10 @@ def average_derivative(
     True
     """
     bound = Bound.of(estimator, X, y, keywords)
-    table, key = treatment(bound, X, column)
+    table, key = treatment(bound, column)
     values = table.numbers(key)
     if step is None:
-        domain, read = bound.problem.domains[bound.problem.target], values[bound.problem.counted]
+        domain, read = bound.problem.domains[bound.target], values[bound.problem.counted]
         weights = domain.supports[0]
         spread = np.cov(read[weights > 0], aweights=weights[weights > 0], ddof=0) ** 0.5
         step = float(spread) * (
@@ -79,7 +79,7 @@ def average_derivative(
     terms = difference(
         table.changed(key, values - step), table.changed(key, values + step), 2 * step
     )
-    effect = cross_fit(bound, X, terms, table.name_of(key)).effect("Average derivative", bound)
+    effect = cross_fit(bound, terms, table.name_of(key)).effect("Average derivative", bound)
     return evolve(effect, step=step)
 
 
@@ -95,11 +95,11 @@ def shift_effect(
     6
     """
     bound = Bound.of(estimator, X, y, keywords)
-    table, key = treatment(bound, X, column)
+    table, key = treatment(bound, column)
     moves = shift if np.isscalar(shift) else bound.data.whole(shift, "shift").numbers(0)
     terms = difference(table, table.changed(key, table.numbers(key) + moves))
     name = f"{table.name_of(key)} {format(shift, '+g') if np.isscalar(shift) else 'shifted'}"
-    return cross_fit(bound, X, terms, name).effect("Effect of a shift", bound)
+    return cross_fit(bound, terms, name).effect("Effect of a shift", bound)
 
 
 def contrast_effect(
@@ -123,11 +123,11 @@ def contrast_effect(
     3
     """
     bound = Bound.of(estimator, X, y, keywords)
-    table, key = treatment(bound, X, column)
+    table, key = treatment(bound, column)
     before, after = values
     terms = difference(table.changed(key, before), table.changed(key, after))
     name = f"{table.name_of(key)}: {after} vs {before}"
-    return cross_fit(bound, X, terms, name).effect("Average contrast", bound)
+    return cross_fit(bound, terms, name).effect("Average contrast", bound)
 
 
 def difference(before: Table, after: Table, divisor: float = 1.0) -> list[Term]:
@@ -135,9 +135,9 @@ def difference(before: Table, after: Table, divisor: float = 1.0) -> list[Term]:
     return [Term((1 / divisor,), None, after), Term((-1 / divisor,), None, before)]
 
 
-def treatment(bound: Bound, X: Any, column: Any) -> tuple[Table, Any]:
-    """X on all of the user's rows, and the key of a column that the function can depend on."""
-    table, domain = bound.data.whole(X, "X"), bound.problem.domains[bound.problem.target]
+def treatment(bound: Bound, column: Any) -> tuple[Table, Any]:
+    """The unknown's argument on all the user's rows, and the key of a column that it reads."""
+    table, domain = bound.data.whole(bound.argument, "X"), bound.problem.domains[bound.target]
     origins = np.array([origin for origin, _ in domain.reader.keys])
     if column is None:
         candidates = origins[domain.endogenous] if domain.endogenous.any() else origins

@@ -35,13 +35,13 @@ class RieszRepresenter(MomentEstimator):
 
 
 def adjoint(
-    problem: Problem, points: Array, probes: Sequence[Probe], riesz: MomentEstimator
+    problem: Problem, target: int, points: Array, probes: Sequence[Probe], riesz: MomentEstimator
 ) -> Problem:
     """One unknown qₘ on each restriction's instruments, last first, and one restriction for each
     function gⱼ: that Σₘ Eₘ[qₘ·rₘ], plus the functional, has no derivative along gⱼ.
 
-    The functional is Σᵢ weightᵢ·Σ coefficientᵢ·g(pointsᵢ) over the `probes`, on the target
-    function, whose own argument `points` is complete wherever a probe is read.
+    The functional is Σᵢ weightᵢ·Σ coefficientᵢ·g(pointsᵢ) over the `probes`, on function `target`,
+    whose own argument `points` is complete wherever a probe is read.
     """
     if any(len(domain.points) > 1 for domain in problem.domains) or any(
         r.probes for r in problem.restrictions
@@ -60,7 +60,7 @@ def adjoint(
     critics = riesz.adversaries([None] * len(problem.domains))
     restrictions = []
     for j, critic in zip(reversed(range(len(problem.domains))), critics, strict=True):
-        domain, own = problem.domains[j], probes if j == problem.target else ()
+        domain, own = problem.domains[j], probes if j == target else ()
         uses = [
             (m, each, r)
             for m, each in enumerate(originals)
@@ -85,7 +85,7 @@ def adjoint(
                 adversary=critic,
             )
         )
-    return Problem(tuple(domains), tuple(restrictions), 0, problem.weights, problem.counted)
+    return Problem(tuple(domains), tuple(restrictions), problem.weights, problem.counted)
 
 
 def _plain_reader(matrix: Array) -> Reader:

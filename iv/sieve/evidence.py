@@ -57,7 +57,7 @@ class Posterior:
 class Evidence:
     """The search over some blocks' components, given the hessian in the blocks' features.
 
-    With `caps` on the curves' variances, of which zero bars one, a lone curve has more to prove.
+    With `caps` on the optional variances, of which zero bars one, a lone curve has more to prove.
     """
 
     def __init__(self, blocks: Sequence[Block], hessian: Array, caps: Array | None = None) -> None:
@@ -79,8 +79,8 @@ class Evidence:
         # Past this, a prior would not keep a singular hessian from failing to factor.
         self.widest = min(_WIDE, 1e11 / (hessian.diagonal().max() or 1.0))
         self.fixed = np.minimum([component.variance for component in components], self.widest)
-        self.caps = np.where(self.curved, np.inf if caps is None else caps, np.inf).clip(
-            max=self.widest
+        self.caps = np.minimum(
+            np.full(len(components), self.widest), np.inf if caps is None else caps
         )
         self.lone_cost = 0.0 if caps is None else _LONE_COST
         starts, self._batches = self.ranks.cumsum() - self.ranks, []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,8 @@ class Compressed:
     """A tuned problem in the learners' coordinates.
 
     The moments are outcome + effects @ coordinates, and the penalty is ‖penalties @ coordinates‖².
-    The critic ranges over `tests` @ (a point of the `critics` sets).
+    The critic ranges over `tests` @ (a point of the `critics` sets). Any bounds hold
+    `bounded` @ coordinates within ±1.
     """
 
     problem: Problem
@@ -59,6 +61,7 @@ class Compressed:
     penalties: Array
     tests: Array
     critics: Sequence[Oracle]
+    bounded: Array
 
     @staticmethod
     def of(problem: Problem, scale: float) -> Compressed:
@@ -75,7 +78,14 @@ class Compressed:
         effects = np.hstack([part.on(rows[:, 1:][:, at]) for part, at in played])
         ridges = map(_ridge, problem.domains, tuned.learners, tuned.by_function(parts))
         penalties = np.vstack([block_diag(*(part.root for part, _ in played)), block_diag(*ridges)])
-        return Compressed(problem, tuned, parts, rows[:, 0], effects, penalties, *_critics(tuned))
+        bounded = block_diag(
+            *map(
+                partial(_bounded, scale), problem.domains, tuned.learners, tuned.by_function(parts)
+            )
+        )
+        return Compressed(
+            problem, tuned, parts, rows[:, 0], effects, penalties, *_critics(tuned), bounded
+        )
 
     def functions(self, coordinates: Array) -> list[Function]:
         """The unknowns at these coordinates."""
@@ -98,12 +108,15 @@ def solve(problem: Problem, settings: Settings) -> Solution:
     variance = (problem.spread() / scale) ** 2
     tunes = any(domain.unknown.learner.fixed_penalty is None for domain in problem.domains)
     in_turn = tunes and problem.is_chain
+    bounded = any(domain.unknown.bound for domain in problem.domains)
     links: list[Compressed] = []
     functions: list[Function] = []
     while len(functions) < len(problem.domains):
         links.append(Compressed.of(standard.link(functions) if in_turn else standard, scale))
         game = _game(links)
-        reachable = EXACT_TOL if isinstance(game.maximizer, BestResponse) else _CONIC_TOL
+        reachable = (
+            EXACT_TOL if isinstance(game.maximizer, BestResponse) and not bounded else _CONIC_TOL
+        )
         result = game.play(1, (reachable if settings.tol is None else settings.tol) * variance)
         places = zip(links, spans(link.effects.shape[1] for link in links), strict=True)
         functions = [
@@ -142,7 +155,8 @@ def _game(links: Sequence[Compressed]) -> ZeroSumGame:
     penalties = block_diag(*(link.penalties for link in links))
     sets = [part.oracle for link in links for part in link.parts if part is not None]
     critics = [each for link in links for each in link.critics]
-    if limited := not all(isinstance(each, Space) for each in sets + critics):
+    bounded = block_diag(*(link.bounded for link in links))
+    if limited := bounded.size or not all(isinstance(each, Space) for each in sets + critics):
         # A faint ridge on the free coordinates gives every best response a finite answer.
         free = np.repeat([isinstance(each, Space) for each in sets], [each.size for each in sets])
         penalties = np.vstack(
@@ -154,7 +168,10 @@ def _game(links: Sequence[Compressed]) -> ZeroSumGame:
     ridge = 1.0 * ~tested[None] if len(penalties) else None
     loss = MomentLoss((Moment(outcome, (1.0,), 1.0 * tested),), ridge)
     basis = np.vstack([effects, penalties])
-    learner = Span(basis, Product(*sets) if limited else Space(basis.shape[1]))
+    coordinates: Oracle = Product(*sets) if limited else Space(basis.shape[1])
+    if bounded.size:
+        coordinates = Span.within(bounded, coordinates, np.asarray, 1.0).coefficients
+    learner = Span(basis, coordinates)
     if all(isinstance(each, Space) for each in critics):
         # The critic's best response is the residual itself, which leaves least squares.
         opener = FollowTheLeader(learner, opening=Quadratic.around(-outcome, 2.0))
@@ -181,6 +198,18 @@ def _ridge(domain: Domain, blocks: Sequence[Block], parts: Sequence[Part | None]
             values *= np.sqrt(domain.unknown.ridge * weights[rows])[:, None]
             root = np.asarray(np.linalg.qr(np.vstack([root, values]), "r"))
     return root
+
+
+def _bounded(
+    scale: float, domain: Domain, blocks: Sequence[Block], parts: Sequence[Part | None]
+) -> Array:
+    """The function's values on its rows, over its bound, for each coordinate. No rows if none."""
+    if not (bound := domain.unknown.bound):
+        return np.zeros((0, sum(part.oracle.size for part in parts if part is not None)))
+    (X, weights), pairs = domain.stacked, zip(blocks, parts, strict=True)
+    return np.hstack([p.on(b.features(X[weights > 0])) for b, p in pairs if p is not None]) * (
+        scale / bound
+    )
 
 
 def _critics(tuned: Tuned) -> tuple[Array, list[Oracle]]:

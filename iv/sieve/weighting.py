@@ -106,6 +106,8 @@ class Separation(NamedTuple):
             or restriction.adversary.fixed_penalty is not None
         ):
             return None
+        if problem.domains[0].unknown.bound:
+            return None  # a conic solve cannot resolve rows of such different weights
         own = _avoiding(blocks, endogenous)
         if any(
             c.kind == "kernel" and not alone
@@ -174,10 +176,10 @@ class Weighting:
                 separation.excluded.T @ only.moments, totals[0] - explained(known), only.rows
             )
             allowed = np.where(separation.components, moved(known, totals[0], only.rows), beyond)
-        caps = np.where(allowed, np.inf, 0.0)
+        caps = np.where(allowed | [each.linear for each in components_of(blocks)], np.inf, 0.0)
         if problem.restrictions[0].equation is not None:
-            # What the instruments do not explain of a curve stays in the residual, whose variance
-            # is seldom much above the outcome's. A larger curve would only be fitting their noise.
+            # What the instruments do not explain of a term stays in the residual, whose variance
+            # is seldom much above the outcome's. A larger term would only be fitting their noise.
             caps = np.minimum(
                 caps, _LARGEST / np.maximum(totals[0] - explained(only.moments), 1e-12)
             )
@@ -201,10 +203,11 @@ class Weighting:
             posterior = evidence.maximize(slopes, start)
             # Moments that no function of the class satisfies would pass for signal, and be chased
             # along the directions that the instruments barely move. Their excess counts as noise.
-            noise = Noise(rows[:, 0] @ rows[:, :1] / temperature, len(rows), least=1.0)
+            noise = Noise(rows[:, 0] @ rows[:, :1] / temperature, len(rows))
             excess = evidence.posterior(posterior.variances, slopes, noise).noise[0] - 1
             if excess > 3 * (2 / len(rows)) ** 0.5:
-                posterior = evidence.maximize(slopes, posterior.variances, noise)
+                fixed = Noise(np.zeros(1), len(rows), least=1 + excess)
+                posterior = evidence.maximize(slopes, posterior.variances, fixed)
             return Search(evidence, slopes, posterior)
 
         if self.separation is None:

@@ -10,9 +10,9 @@ from attrs import evolve, field, frozen
 from attrs.validators import gt, lt, optional
 
 from oracles.actions import Action, Array, Fitted
-from oracles.balls import Ball
 from oracles.base import FunctionClass, Oracle, Wrapper
-from oracles.objectives import Objective, Quadratic
+from oracles.errors import UnboundedError
+from oracles.objectives import Linear, Objective, Quadratic
 from oracles.product import Product
 from oracles.sets import Space
 from oracles.sieves.blocks import Block, Sample
@@ -64,8 +64,7 @@ class Sieve(FunctionClass):
     def on(self, X: Array, weights: Array | None = None, bound: float | None = None) -> Oracle:
         """Without an estimator to choose for it, a sieve keeps every component.
 
-        A class with limits keeps those, and is exact. Under a `bound`, any other is the largest
-        ball of its prior's norm that respects it. Otherwise it is a ridge regression.
+        A class with limits keeps those, and is exact. Any other is a `Smoother`.
         """
         sample = Sample.plain(X, weights)
         blocks = self.blocks(sample)
@@ -74,10 +73,8 @@ class Sieve(FunctionClass):
             return _limited(blocks, limits, np.asarray(X, float), bound)
         features = Joined([_smooth_part(block) for block in blocks])
         basis = features(np.asarray(X, float))
-        if bound is None:
-            penalty = self.fixed_penalty or 10 / sample.rows
-            return Ridge(Span(basis, Space(basis.shape[1]), features), penalty)
-        return Span(basis, Ball(basis.shape[1], bound / _longest(basis)), features)
+        span = Span(basis, Space(basis.shape[1]), features)
+        return Smoother(span, self.fixed_penalty or 10 / sample.rows, bound)
 
     def __add__(self, other: Sieve) -> Sieve:
         return Union((self, other)) if isinstance(other, Sieve) else NotImplemented
@@ -103,7 +100,9 @@ def _lines(sample: Sample, lined: Array) -> Block:
         places = np.flatnonzero(sample.focus[columns] == focused)
         own, axes = columns[places].tolist(), identity[:, 1 + places]
         cost = None
-        if len(own) >= _MANY and (focused or len(own) > sample.rows / 4):
+        if len(own) >= _MANY and (
+            focused or (len(own) > sample.rows / 4 and not sample.focus.any())
+        ):
             cost = COST + np.log(len(own)) / 2
             parts.append(("lines", tuple(own), axes / len(own) ** 0.5, 0.01))
         else:
@@ -123,10 +122,6 @@ def _smooth_part(block: Block) -> FeatureMap:
     return block.features.times(axes * singular)
 
 
-def _longest(basis: Array) -> float:
-    return float(np.linalg.norm(basis, axis=1).max())
-
-
 def _limited(blocks: list[Block], limits: list[Any], X: Array, bound: float | None) -> Span:
     features = Joined([block.features for block in blocks])
     sets = [limit or Space(block.width) for block, limit in zip(blocks, limits, strict=True)]
@@ -134,10 +129,12 @@ def _limited(blocks: list[Block], limits: list[Any], X: Array, bound: float | No
 
 
 @frozen(eq=False)
-class Ridge(Wrapper):
-    """Penalised regression on a `Span`, whose answers are smoother than the true minimiser."""
+class Smoother(Wrapper):
+    """Penalised regression on a `Span`, scaled down to any `bound`. For a linear objective it is
+    the smoothed direction of descent, scaled to the bound."""
 
     penalty: float
+    bound: float | None
 
     def minimize(
         self,
@@ -146,9 +143,17 @@ class Ridge(Wrapper):
         rng: np.random.Generator | None = None,
     ) -> Fitted:
         objective, span = self.separable(objective), self.inner
-        mass = float(np.mean(objective.curvature)) * self.size
-        shrinkage = Quadratic(self.penalty * mass, np.zeros(span.basis.shape[1]))
-        return span.action(span.coefficients.minimize(objective.pull_back(span.basis) + shrinkage))
+        if isinstance(objective, Linear):
+            if self.bound is None:
+                raise UnboundedError("A Linear objective over a sieve needs a bound.")
+            coefficients = -objective.linear @ span.basis
+        else:
+            mass = float(np.mean(objective.curvature)) * self.size
+            shrinkage = Quadratic(self.penalty * mass, np.zeros(span.basis.shape[1]))
+            coefficients = span.coefficients.minimize(objective.pull_back(span.basis) + shrinkage)
+        reach = np.abs(span.basis @ coefficients).max() / (self.bound or np.inf)
+        stretched = reach > (0 if isinstance(objective, Linear) else 1)
+        return span.action(coefficients / reach if stretched else coefficients)
 
 
 @frozen

@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 import polars as pl
 import pytest
+from attrs import evolve
 from sklearn.base import clone
 from sklearn.preprocessing import PolynomialFeatures
 
@@ -58,8 +59,13 @@ class Everything(MomentEstimator):
 DATA = {"later": later, "other": other, "z": z, "coefficient": coefficient}
 
 
-@pytest.mark.parametrize("bound", [None, 100], ids=["on the moments", "on the rows"])
-def test_the_fit_minimises_the_declared_objective(bound):
+class OnTheRows(Everything):
+    def settings(self, problem):
+        return evolve(super().settings(problem), compressed=False)
+
+
+@pytest.mark.parametrize("estimator", [Everything, OnTheRows])
+def test_the_fit_minimises_the_declared_objective(estimator):
     a, b = cp.Variable(4), cp.Variable(4)
     g, g_later, h = np.vander(x, 4) @ a, np.vander(later, 4) @ a, np.vander(other, 4) @ b
     total = 0.05 * (cp.sum_squares(g) / 2 + cp.sum_squares(g_later) / 2 + cp.sum_squares(h)) / N
@@ -71,7 +77,7 @@ def test_the_fit_minimises_the_declared_objective(bound):
         )
     optimum = cp.Problem(cp.Minimize(total)).solve(cp.CLARABEL)
 
-    model = Everything(learner=CUBICS, adversary=CUBICS, bound=bound).fit(x, y, **DATA)
+    model = estimator(learner=CUBICS, adversary=CUBICS).fit(x, y, **DATA)
     assert model.predict(x) == pytest.approx(g.value, abs=1e-4)
     assert model.predict(other, unknown="h") == pytest.approx(h.value, abs=1e-4)
     assert model.result_.upper * model.scale_**2 == pytest.approx(optimum, abs=1e-6)

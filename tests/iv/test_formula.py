@@ -37,6 +37,7 @@ def test_an_effect_moves_every_term_of_its_variable():
         ("y ~ 0 + age + [x ~ z]", DATA, "has an intercept"),
         ("y ~ x:age + [x ~ z]", DATA, "inside the brackets"),
         ("y ~ I(x**2) + [x ~ z]", DATA, "inside the brackets"),
+        ("y ~ age + [I(x - x.mean()) ~ z]", DATA, "depends on other rows"),
         ("age + z", DATA, "must have the form"),
     ],
 )
@@ -69,3 +70,14 @@ def test_a_column_name_stays_text_in_formulas_summaries_and_plots(tmp_path):
 def test_long_work_shows_progress(capsys):
     iv.from_formula("y ~ [x ~ z]", DATA).average_derivative(n_repeats=1, verbose=True)
     assert "5/5" in capsys.readouterr().err
+
+
+def test_booleans_and_integer_categories_keep_their_kind_when_moved():
+    data = DATA.assign(region=DATA.region.astype("category"), treated=DATA.x > 1)
+    model = iv.from_formula("y ~ region + [C(treated) ~ z]", data, iv.LinearIV())
+    treated, one, two = model.estimator.coef_
+    assert model.contrast_effect("treated").estimate == pytest.approx(treated)
+    assert model.contrast_effect("region", values=(1, 2)).estimate == pytest.approx(two - one)
+    assert np.diff(
+        model.predict(pd.DataFrame({"region": [0, 1], "treated": [0, 1]}))
+    ) == pytest.approx(treated + one)

@@ -49,3 +49,17 @@ def test_a_noise_instrument_gives_no_band():
 def test_trees_are_refused():
     with pytest.raises(ValueError, match="smooth classes"):
         iv.confidence_band(iv.EnsembleIV(), X[:, 0], hidden, instruments=z)
+
+
+@pytest.mark.parametrize("rows", [2000, 8000])
+def test_a_slope_that_varies_with_a_control_is_averaged_over_the_sample(rows):
+    z, hidden, control = np.random.default_rng(3).normal(size=(3, rows))
+    x = z + 0.7 * hidden
+    slope = iv.confidence_band(
+        iv.MinimaxIV(endogenous=[0]),
+        np.c_[x, control],
+        x * control**2 + hidden,
+        instruments=z,
+        at=[1],
+    ).slope
+    assert abs(slope.estimate - np.mean(control**2)) < 3 * slope.std_error < 0.5

@@ -30,3 +30,14 @@ def test_the_moment_test_rejects_an_invalid_instrument_and_keeps_its_size():
 
     assert p_value(0.5, slice(1000)) < 1e-4
     assert sum(p_value(0, slice(k, k + 1000)) < 0.05 for k in range(0, 20_000, 1000)) <= 3
+
+
+def test_many_controls_do_not_crowd_out_the_instruments_curves():
+    x = (z + hidden)[:2000]
+    X = np.c_[x, np.random.default_rng(1).normal(size=(2000, 65))]
+    assert (
+        iv.LinearIV(endogenous=[0])
+        .fit(X, x**2, instruments=z[:2000])
+        .score(X, x**2, instruments=z[:2000])
+        < -1
+    )

@@ -188,7 +188,7 @@ def test_a_noise_instrument_gives_no_interval(estimator):
         ({"column": "site"}, "'site' of X holds text"),
         ({"X": X.assign(one=1), "column": "one"}, "'one' of X is constant"),
         ({"by": z}, "by has 3000 groups"),
-        ({"clusters": SOUTH}, "only 2 clusters"),
+        ({"clusters": SOUTH}, "only 2 labels"),
         ({"clusters": Y[::-1]}, "index of clusters does not match"),
         ({"step": 0}, "step must be"),
         ({"n_folds": 0}, "n_folds"),
@@ -197,3 +197,52 @@ def test_a_noise_instrument_gives_no_interval(estimator):
 def test_bad_input_names_its_cause(changes, cause):
     with pytest.raises(ValueError, match=cause):
         iv.average_derivative(iv.MinimaxIV(endogenous="dose"), **DATA | changes)
+
+
+def test_an_irrelevant_instrument_that_varies_by_cluster_is_weak():
+    rng, clusters = np.random.default_rng(1), np.arange(2000) // 50
+    z, hidden = rng.normal(size=(2, 40))[:, clusters]
+    x, y = hidden + 0.3 * rng.normal(size=(2, 2000))
+    data = {"X": x, "y": y, "instruments": z, "clusters": clusters}
+    assert iv.LinearIV().fit(x, y, instruments=z).first_stage_["x0"].f > 10
+    with pytest.warns(iv.WeakInstrumentWarning):
+        assert np.isinf(iv.LinearIV().fit(**data).conf_int()).all()
+    with pytest.warns(iv.WeakInstrumentWarning):
+        assert iv.average_derivative(iv.LinearIV(), **data).std_error == np.inf
+
+
+def test_a_group_with_no_first_stage_gets_no_interval():
+    moved = X.assign(dose=1.5 * z * SOUTH + hidden)
+    with pytest.warns(iv.WeakInstrumentWarning, match="site=north"):
+        effect = iv.average_derivative(
+            iv.MinimaxIV(endogenous="dose"),
+            **DATA | {"X": moved, "y": moved.dose + hidden + noise},
+            by=X.site,
+        )
+    assert np.isinf(effect.std_error).tolist() == [True, False]
+
+
+def test_a_level_that_one_fold_holds_is_refused():
+    rare = X.assign(site=np.where(np.arange(N) < 50, "west", X.site))
+    with pytest.raises(ValueError, match="site=west varies in too few"):
+        iv.contrast_effect(
+            iv.MinimaxIV(endogenous="dose"),
+            **DATA | {"X": rare},
+            column="site",
+            values=("north", "west"),
+            clusters=np.arange(N) // 50,
+        )
+
+
+def test_an_effect_is_about_the_named_unknown():
+    class Additive(iv.MomentEstimator):
+        def declare(self, X, y):
+            return iv.Condition(y - iv.Unknown("g")(X[:, 0]) - iv.Unknown("h")(X[:, 1]), given=X)
+
+    both, y = np.c_[z, hidden], 2 * z - hidden + noise
+    for name, slope in ("g", 2), ("h", -1):
+        holds(iv.average_derivative(Additive(**LINEAR), both, y, unknown=name), slope, 0.03)
+    with pytest.raises(ValueError, match="not clear which unknown"):
+        iv.average_derivative(Additive(**LINEAR), both, y)
+    with pytest.raises(ValueError, match="not clear which unknown"):
+        Additive(**LINEAR).fit(both, y).predict(both)

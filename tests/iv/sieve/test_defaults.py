@@ -151,3 +151,41 @@ def test_moments_that_nothing_satisfies_do_not_make_the_curve_wild():
         model = iv.MinimaxIV(endogenous=[0], learner=learner)
         model.fit(X, g + hidden, instruments=np.c_[z, other])
         assert np.abs(model.predict(grid) - 1.5 * grid[:, 0]).max() < 1
+
+
+def test_many_fixed_effects_are_not_shrunk():
+    rng, group = np.random.default_rng(0), np.arange(600) // 4
+    effect, (z, hidden) = rng.normal(size=150)[group], rng.normal(size=(2, 600))
+    X = pd.DataFrame({"x": z + 2 * effect + hidden, "group": pd.Categorical(group)})
+    model = iv.MinimaxIV(endogenous="x").fit(X, X.x + 2 * effect + hidden, instruments=z + effect)
+    assert np.mean(model.predict(X.assign(x=X.x + 1)) - model.predict(X)) == pytest.approx(
+        1, abs=0.12
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_sparse_fit_keeps_a_strong_signal(seed):
+    rng = np.random.default_rng(seed)
+    W, (hidden, _, noise) = rng.normal(size=(500, 100)), rng.normal(size=(3, 500))
+    z = W[:, 0] + noise / 2
+    X, sparse = np.c_[z + W[:, 0] + hidden / 2, W], oracles.Sparse()
+    model = iv.MinimaxIV(endogenous=[0], learner=sparse, adversary=sparse)
+    assert mean_slope(
+        model.fit(X, X[:, 0] + 0.3 * W[:, 0] + hidden, instruments=z), X
+    ) == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    "adversary",
+    [oracles.Splines(), oracles.Forest(n_trees=8, max_depth=3, min_leaf=5)],
+    ids=["sieve", "trees"],
+)
+def test_a_bound_costs_a_sieve_only_where_it_binds(adversary):
+    z, hidden = np.random.default_rng(0).normal(size=(2, 1500))
+    x = z + hidden / 2
+    model = iv.EnsembleIV(learner=oracles.Splines(), adversary=adversary, bound=3, random_state=0)
+    assert model.fit(x, np.sin(x) + hidden / 2, instruments=z).predict([1]) == pytest.approx(
+        0.84, abs=0.15
+    )
+    model.set_params(bound=0.7, tol=0.5).fit(x, np.sin(x) + hidden / 2, instruments=z)
+    assert np.abs(model.predict(x)).max() <= 0.7 + 1e-6
