@@ -1,4 +1,7 @@
-"""Fourteen IV problems unlike those of `designs`. Defaults are tuned on `TUNING` alone.
+"""Eighteen IV problems unlike those of `designs`.
+
+The defaults' constants are tuned on `TUNING`. `CHECKED` served to find faults, and `HELD_OUT` has
+informed nothing.
 
 Each design draws (endogenous columns, controls, instruments, g, noise). Several confound through a
 curved function, or have a first stage whose noise depends on the instrument, so that a method which
@@ -102,6 +105,30 @@ def judges(rng, n):
     return [months], [control], list(np.eye(20)[judge].T), control - 0.5 * months, hidden + 0.6 * e
 
 
+def threshold_subsidy(rng, n):
+    z, hidden, e, v, income = rng.normal(size=(5, n))
+    x = np.tanh(z) * 2 + 0.4 * income + 0.6 * hidden + 0.3 * v
+    return [x], [income], [z], np.where(income > 0, 1.2, 0.3) * x + np.cos(x), hidden + 0.5 * e
+
+
+def two_prices(rng, n):
+    z1, z2, hidden, v1, v2 = rng.normal(size=(5, n))
+    a, b = np.exp(0.4 * z1 + 0.2 * hidden + 0.1 * v1), np.exp(0.4 * z2 + 0.2 * hidden + 0.1 * v2)
+    return [a, b], [], [z1, z2], np.sqrt(b) / a, 0.3 * hidden + 0.2 * rng.standard_t(4, n)
+
+
+def counts(rng, n):
+    (hidden, e, *controls), distance = rng.normal(size=(10, n)), rng.exponential(size=n)
+    visits = rng.poisson(np.exp(1.2 - 0.6 * distance + 0.3 * hidden + 0.2 * controls[0]))
+    return [visits], controls, [distance], 0.4 * visits + controls[0] - controls[1], hidden + e
+
+
+def saturating_dose(rng, n):
+    arm, (hidden, e, v, weight) = rng.integers(0, 6, n), rng.normal(size=(4, n))
+    dose = np.maximum(arm + 0.8 * hidden + 0.5 * v, 0)
+    return [dose], [weight], [arm], 3 * dose / (1 + dose) + 0.4 * weight, 0.6 * hidden + 0.6 * e
+
+
 TUNING = (
     control_interaction,
     two_treatments,
@@ -111,8 +138,9 @@ TUNING = (
     narrow_bump,
     curved_confounding,
 )
-HELD_OUT = (take_up, single_index, one_weak, heavy_tails, staircase, seasonal_demand, judges)
-LINEAR = (many_weak, curved_confounding, one_weak, judges)
+HELD_OUT = (threshold_subsidy, two_prices, counts, saturating_dose)
+CHECKED = (take_up, single_index, one_weak, heavy_tails, staircase, seasonal_demand, judges)
+LINEAR = (many_weak, curved_confounding, one_weak, judges, counts)
 
 
 def wider(draw, seed: int, n: int = 2000) -> Design:

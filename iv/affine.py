@@ -73,7 +73,11 @@ class Design:
 
         def share(rows: slice) -> Array:
             own = values[rows] * at(factor, rows) if varies else values[rows]
-            return np.concatenate([[own.sum()], *(own.dot(part[rows]) for part in self.parts)])
+            sums = np.empty(self.width)
+            sums[0] = np.add.reduce(own)
+            for part, place in zip(self.parts, self.places, strict=True):
+                sums[place] = own.dot(part[rows])
+            return sums
 
         sums = reduce(np.add, each_share(share, len(values)))
         sums[1:] -= sums[0] * self.offsets

@@ -82,7 +82,8 @@ class Schema:
         """
         positions = self._locate(table)
         if isinstance(table.columns, np.ndarray) and not any(self.levels):
-            matrix = table.columns.T
+            in_place = positions == list(range(len(table.columns)))
+            matrix = table.columns.T if in_place else table.columns.T.take(positions, axis=1)
         else:
             indicators = sum(len(_indicated(levels)) for levels in self.levels if levels)
             if len(table) * indicators > MAX_INDICATOR_CELLS:

@@ -36,13 +36,11 @@ class Table:
         if not isinstance(data, np.ndarray):  # asking narwhals would outlast a small prediction
             frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
         if isinstance(frame, nw.DataFrame | nw.Series):
-            series = list(frame.iter_columns()) if isinstance(frame, nw.DataFrame) else [frame]
-            if not series or not len(frame):
+            names = (frame.name,) if isinstance(frame, nw.Series) else tuple(frame.columns)
+            if not names or not len(frame):
                 raise ValueError(f"{label} is empty.")
-            names = tuple(frame.columns) if isinstance(frame, nw.DataFrame) else (frame.name,)
-            columns = [_column(each, label) for each in series]
             named = None if names in [(None,), ("",)] else names
-            return Table(label, named, columns, nw.maybe_get_index(frame))
+            return Table(label, named, _columns(frame, label), nw.maybe_get_index(frame))
         if data is None:
             raise ValueError(f"{label} is required, but is None.")
         if getattr(getattr(data, "dtype", None), "kind", "") in ("m", "M"):
@@ -209,6 +207,16 @@ def read_weights(table: Table, used: Array | None = None) -> Array:
     if not weights.any():
         raise ValueError(f"{table.label} is zero in every row: some weight must be positive.")
     return weights
+
+
+def _columns(frame: Any, label: str) -> list[Array] | Array:
+    if isinstance(frame, nw.Series):
+        return [_column(frame, label)]
+    if all(dtype.is_numeric() for dtype in frame.schema.values()):
+        matrix = frame.to_numpy()  # one conversion takes a fifth of the time of one for each column
+        if matrix.dtype.kind in "fiu":
+            return np.ascontiguousarray(matrix, float).T
+    return [_column(each, label) for each in frame.iter_columns()]
 
 
 def _column(series: Any, label: str) -> Array:

@@ -11,20 +11,19 @@ from iv.sieve.critics import choose_critic
 from iv.sieve.projection import Projection, Spread
 from iv.sieve.stages import by_block, next_stage
 from iv.sieve.weighting import Tuned, Weighting, as_stated
-from oracles import Array
 from oracles.sieves.blocks import Block, Sample
 
 PILOT_ROWS = 30_000
 """The blocks are placed and screened on at most this many rows. Those that stay see every row."""
+_CRITIC_ROWS = 12_000  # a critic keeps more than it finds, so it needs fewer
 _MOST_ROUNDS = 5
 
 
 def tune(problem: Problem, scale: float) -> Tuned:
     """For a standardised problem."""
-    few = problem
-    if len(problem) > PILOT_ROWS:
-        few = problem.take(_pilot_rows(problem))
-    critics = [choose_critic(few, each, scale) for each in few.restrictions]
+    few = _pilot(problem, PILOT_ROWS)
+    fewer = _pilot(few, _CRITIC_ROWS)
+    critics = [choose_critic(fewer, each, scale) for each in fewer.restrictions]
     sieves = [domain.unknown.learner for domain in problem.domains]
     samples = [_sample(domain, scale) for domain in few.domains]
     learners = [sieve.blocks(sample) for sieve, sample in zip(sieves, samples, strict=True)]
@@ -45,19 +44,21 @@ def tune(problem: Problem, scale: float) -> Tuned:
     return _maximize(problem, critics, _promising(tuned, samples), tuned.spreads)
 
 
-def _pilot_rows(problem: Problem) -> Array:
+def _pilot(problem: Problem, count: int) -> Problem:
     """A fixed random share of each subset, and the rows that hold a column's extremes, so that a
     rare indicator still varies."""
+    if len(problem) <= count:
+        return problem
     rng, chosen = np.random.default_rng(0), []
     for restriction in problem.restrictions:
         used = np.flatnonzero(restriction.weights)
-        chosen.append(rng.choice(used, min(len(used), PILOT_ROWS), replace=False))
+        chosen.append(rng.choice(used, min(len(used), count), replace=False))
     matrices = [each.given for each in problem.restrictions]
     for matrix in matrices + [X for domain in problem.domains for X in domain.points]:
         for column in range(matrix.shape[1]):
             values = matrix[:, column]
             chosen.append(np.array([values.argmin(), values.argmax()]))
-    return np.unique(np.concatenate(chosen))
+    return problem.take(np.unique(np.concatenate(chosen)))
 
 
 def _sample(domain: Domain, scale: float) -> Sample:

@@ -112,8 +112,11 @@ class Splines(Sieve):
             # A jump is located to within a knot, so the columns of interest get many more.
             fine = max(full, round(2 * sample.rows ** (1 / 3)))
             sizes |= dict.fromkeys(np.flatnonzero(sample.focus).tolist(), fine)
+        promising = sample.focus | (sample.relevance >= 1)  # all of them, until a fit says more
         columns: dict[int, Any] = {
-            j: Column.of(sample, j, sizes[j]) for j in order if graded[j] or j in paired
+            j: Column.of(sample, j, sizes[j])
+            for j in order
+            if j in paired or (graded[j] and promising[j])
         }
         single = self.penalty is None
         blocks = [
