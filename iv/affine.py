@@ -81,7 +81,7 @@ class Design:
 
         sums = reduce(np.add, each_share(share, len(values)))
         sums[1:] -= sums[0] * self.offsets
-        return sums if varies else factor * sums
+        return sums if varies or factor == 1 else factor * sums
 
 
 def at(factor: Array | float, rows: Any) -> Any:

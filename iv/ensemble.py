@@ -12,6 +12,7 @@ from iv.estimator import MomentEstimator, one_each
 from iv.first_stage import effective_rows
 from iv.problem import Problem
 from iv.solution import Settings
+from iv.trees.dynamics import LONG_STEPS_FROM
 from oracles import Array, Features, Forest, FunctionClass
 
 
@@ -21,8 +22,15 @@ class Ensemble(MomentEstimator):
     baseline: str = "auto"
     dynamics: str = "adaptive"
 
-    default_learner: ClassVar[FunctionClass] = Forest(n_trees=8, max_depth=3, min_leaf=5)
+    default_learner: ClassVar[FunctionClass] = Forest(n_trees=4, max_depth=3, min_leaf=5)
     default_adversary: ClassVar[FunctionClass] = Forest(n_trees=8, max_depth=3, min_leaf=5)
+
+    def unknowns(self, declared: Sequence[Unknown], weights: Sequence[Array]) -> list[Unknown]:
+        filled = super().unknowns(declared, weights)
+        if self.learner is not None or min(map(effective_rows, weights)) <= LONG_STEPS_FROM:
+            return filled
+        # Longer steps average fewer rounds, so each needs more trees to stay as smooth.
+        return [evolve(each, learner=evolve(each.learner, n_trees=8)) for each in filled]
 
     def settings(self, problem: Problem) -> Settings:
         choices = {

@@ -45,7 +45,7 @@ class SquaredError(Criterion):
 
     def leaf_values(self, slopes: Array, curvatures: Array, bound: float | None) -> Array:
         values = -slopes / np.where(curvatures > 0, curvatures, np.inf)
-        return values if bound is None else values.clip(-bound, bound)
+        return values if bound is None else np.minimum(np.maximum(values, -bound), bound)
 
 
 @frozen

@@ -9,12 +9,13 @@ from games import FullyCorrective, Geometric, LineSearch, ZeroSumGame
 from iv.first_stage import effective_rows
 from iv.moments import MomentLoss
 from iv.solution import EXACT_TOL
-from oracles import Array, Product, Quadratic, Span
+from oracles import Array, GrowingHull, Product, Quadratic, Span
 from players import BestResponse, BeTheLeader, FollowTheLeader, OptimisticFollowTheLeader, Team
 
 _GREEDY_TOL = 1e-3  # of y's variance: closer than this, shallow trees take many rounds for little
 _SHRINKAGE = 0.1
 _MOST_SHORT_STEPS = 70
+LONG_STEPS_FROM = (_MOST_SHORT_STEPS * _SHRINKAGE / 0.9) ** 4  # rows, by `_length`
 
 
 def textbook(loss: MomentLoss, learner: Product, critic: Product) -> ZeroSumGame:
@@ -154,11 +155,13 @@ def resolution(
     solution itself pays, unless the learner's response, with noise divided by μ, resolves that.
     """
     start = loss.maximizer_objective(np.zeros(loss.shape[0]))
+    # A critic that builds on its last answer needs a few.
+    answers = 3 if any(isinstance(each, GrowingHull) for each in critic.factors) else 1
     found = []
     for _ in range(3):
         noise = Quadratic(start.curvature, start.linear * rng.choice([-1.0, 1.0], critic.size))
         action = None
-        for _ in range(3):  # a critic that builds on its last answer needs a few
+        for _ in range(answers):
             action = critic.minimize(noise, action, rng)
             found.append(-noise.value(np.asarray(action)))
     floor = max(2 * float(np.mean(found)), _GREEDY_TOL * variance)

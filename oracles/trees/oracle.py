@@ -107,7 +107,7 @@ class ForestOracle(Oracle):
         forest = self.forest
         max_leaves = min(forest.leaf_limit, max(self.size, 2))
         leaves: Array = np.empty((forest.n_trees, self.size), leaf_dtype(max_leaves))
-        seed = int(np.random.default_rng(rng).random() * 2**53) if forest.n_trees > 1 else -1
+        seed = int((rng or np.random.default_rng()).random() * 2**53) if forest.n_trees > 1 else -1
         slopes, curvature = (np.ascontiguousarray(each, float) for each in (slopes, curvature))
         codes, threads = self._codes, self._threads if self._codes.size >= _THREADED_CELLS else 1
         root = np.empty((len(slopes), len(codes), self._bin_count, 2))
