@@ -1,5 +1,4 @@
-"""How often 95% intervals and bands hold the truth, with default settings, except that the
-three causal effects draw their folds once.
+"""How often 95% intervals and bands hold the truth, with default settings but one draw of folds.
 
 Usage: python -m benchmarks.coverage [replications] [design names]. Finished rows are kept in
 .cache/coverage, so delete that folder after changing the library.
@@ -97,7 +96,11 @@ def long_term(seed):
 
 
 def derivative(curve, noise, seed):
-    return iv.average_derivative, instrumented(curve, noise, seed)[1], {"slope": MEAN_SLOPES[curve]}
+    return (
+        iv.average_derivative,
+        instrumented(curve, noise, seed)[1] | ONCE,
+        {"slope": MEAN_SLOPES[curve]},
+    )
 
 
 def interval_covers(estimator, design):
@@ -115,7 +118,9 @@ def interval_covers(estimator, design):
 
 def band_covers(estimator, design):
     curve, data = design
-    band, measured = iv.confidence_band(estimator, **data), {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", iv.WeakInstrumentWarning)
+        band, measured = iv.confidence_band(estimator, **data), {}
     for name, own, truth in zip(("curve", "slope"), (band, band.slope), CURVES[curve], strict=True):
         if (curve, name) != ("kinked", "slope"):  # no continuous band can hold a jump
             values = truth(own.x)

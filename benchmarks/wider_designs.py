@@ -1,7 +1,7 @@
 """Eighteen IV problems unlike those of `designs`.
 
-The defaults' constants are tuned on `TUNING`. `CHECKED` served to find faults, and `HELD_OUT` has
-informed nothing.
+The defaults' constants are tuned on `TUNING`. `CHECKED` and `LATER` were first run after that,
+and one design of each led to a fix.
 
 Each design draws (endogenous columns, controls, instruments, g, noise). Several confound through a
 curved function, or have a first stage whose noise depends on the instrument, so that a method which
@@ -138,7 +138,7 @@ TUNING = (
     narrow_bump,
     curved_confounding,
 )
-HELD_OUT = (threshold_subsidy, two_prices, counts, saturating_dose)
+LATER = (threshold_subsidy, two_prices, counts, saturating_dose)
 CHECKED = (take_up, single_index, one_weak, heavy_tails, staircase, seasonal_demand, judges)
 LINEAR = (many_weak, curved_confounding, one_weak, judges, counts)
 

@@ -96,7 +96,9 @@ def _maximize(
         if np.abs(np.log(np.cumsum(spreads, axis=1) / before)).max() < 0.3:
             break
     parts = zip(projections, spreads, residuals, strict=True)
-    return weighting.tune([own.robust(spread, r, flat) for own, spread, r in parts], spreads, tuned)
+    return weighting.tune(
+        [own.robust(spread, r, flat) for own, spread, r in parts], spreads, tuned, final=True
+    )
 
 
 def _next_samples(samples: Sequence[Sample], tuned: Tuned) -> list[Sample]:

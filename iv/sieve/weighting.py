@@ -186,9 +186,14 @@ class Weighting:
         return Weighting(problem, learners, projections, separation, caps)
 
     def tune(
-        self, covariances: Sequence[Array], spreads: Sequence[Spread], start: Tuned | None
+        self,
+        covariances: Sequence[Array],
+        spreads: Sequence[Spread],
+        start: Tuned | None,
+        final: bool = False,
     ) -> Tuned:
-        """The best prior when each restriction's moments have this covariance."""
+        """The best prior when each restriction's moments have this covariance. A `final` search
+        also exchanges terms."""
         sizes = [
             sum(spread) / own.rows for spread, own in zip(spreads, self.projections, strict=True)
         ]
@@ -201,6 +206,8 @@ class Weighting:
         def search(evidence: Evidence, rows: Array, start: Array | None) -> Search:
             slopes = -expand(rows[:, :1].T @ rows[:, 1:], blocks).T / temperature
             posterior = evidence.maximize(slopes, start)
+            if final:
+                posterior = evidence.exchange(posterior, slopes, None)
             # Moments that no function of the class satisfies would pass for signal, and be chased
             # along the directions that the instruments barely move. Their excess counts as noise.
             noise = Noise(rows[:, 0] @ rows[:, :1] / temperature, len(rows))
