@@ -113,7 +113,10 @@ def proximal_mediation(
         "total": means[2] - means[0],
     }
     weakest = min(bound.weakest for bound in bounds)
-    return Scores.joined(parts).effect("Proximal mediation", evolve(bounds[0], weakest=weakest))
+    # Unlike medians, the means over the repeats add up.
+    return Scores.joined(parts).effect(
+        "Proximal mediation", evolve(bounds[0], weakest=weakest), np.mean
+    )
 
 
 def long_term_effect(

@@ -67,9 +67,9 @@ class Scores:
             np.concatenate([part.weak for part in parts.values()]),
         )
 
-    def effect(self, title: str, bound: Bound) -> Effect:
-        """The median estimate, and the median of each repeat's mean squared distance from it."""
-        clusters, estimate = bound.clusters, np.median(self.estimates, axis=0)
+    def effect(self, title: str, bound: Bound, center: Any = np.median) -> Effect:
+        """The central estimate, and the median of each repeat's mean squared distance from it."""
+        clusters, estimate = bound.clusters, center(self.estimates, axis=0)
         covariances = np.array(
             [
                 clusters.covariance([(slice(None), influence)])
