@@ -8,7 +8,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 from sklearn.base import clone
 
 from iv.inference import functionals
@@ -21,15 +21,15 @@ from oracles import Array
 from oracles.tables import Table
 
 
-@frozen(eq=False, kw_only=True)
+@frozen(eq=False)
 class Designed(Table):
     """A formula's columns, which remember the variables that they were computed from.
 
     So moving `educ` also moves `I(educ**2)` and `educ:black`.
     """
 
-    spec: Any
-    variables: Any
+    spec: Any = field(kw_only=True)
+    variables: Any = field(kw_only=True)
 
     @staticmethod
     def of(spec: Any, variables: Any, label: str, like: Any = None) -> Designed:

@@ -147,10 +147,8 @@ class Product(Oracle):
             limited = [Box(len(lower), lower, upper)]
         inner, cross = hessian[np.ix_(free, free)], hessian[np.ix_(free, ~free)]
         units = np.sqrt(inner.diagonal())
-        singular = not units.all() or np.linalg.matrix_rank(inner / units / units[:, None]) < len(
-            units
-        )
-        if len(limited) > 1 or singular:
+        regular = units.all() and np.all(np.linalg.eigvalsh(inner / units / units[:, None]) > 1e-14)
+        if len(limited) > 1 or not regular:
             return self._programs.minimize(objective, self.describe, "a Product")
         response = -np.linalg.solve(inner, np.column_stack([linear[free], cross]))
         rest = hessian[np.ix_(~free, ~free)] + cross.T @ response[:, 1:]
