@@ -27,7 +27,7 @@ from oracles.threads import one_blas_thread
 
 _DRAWS = 4000
 _AVERAGED_ROWS = 3000
-_DROP = 1.0  # the log evidence that a variance may give up, to make room for what the fit missed
+_DROP = 1.92  # of log evidence: a variance is at the top of its 95% likelihood interval
 
 
 @frozen(eq=False, repr=False)
