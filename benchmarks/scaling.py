@@ -59,10 +59,10 @@ def memory() -> None:
     """Memory does not grow with the rounds, so the forest plays three."""
     header("10,000,000 rows by 10 columns", "Instruments", "Seconds", "Added memory ÷ input")
     data = sample(10_000_000, 10)
-    for model in iv.LinearIV(), iv.MinimaxIV(n_jobs=2), iv.EnsembleIV(n_iter=3, n_jobs=2):
+    for model in iv.LinearIV(), iv.MinimaxIV(), iv.EnsembleIV(n_iter=3):
         row(f"`{model}`", "1, and 9 controls", *measured(model.set_params(endogenous=[0]), data))
     data["instruments"] = data["X"] + np.random.default_rng(1).standard_normal(data["X"].shape)
-    model = iv.EnsembleIV(n_iter=3, n_jobs=2)
+    model = iv.EnsembleIV(n_iter=3)
     row(f"`{model}`", "10", *measured(model, data))
 
 

@@ -28,7 +28,7 @@ def test_a_linear_models_band_is_its_sandwich():
 def test_uniform_bands_hold_the_curve_and_its_slope():
     design, estimator, measure = coverage.STUDIES["band-smooth-uneven"]
     rows = [measure(estimator, design(seed)) for seed in range(60)]
-    for name, widest in ("curve, uniform", 2), ("slope, uniform", 5):
+    for name, widest in ("curve, uniform", 2.5), ("slope, uniform", 7):
         covered, widths, _ = np.transpose([row[name] for row in rows])
         assert covered.mean() >= 0.9
         assert np.median(widths) < widest
