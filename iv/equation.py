@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
-from sklearn.preprocessing import scale
 
 from iv.first_stage import FirstStage
 from oracles import Array
@@ -156,6 +155,8 @@ def _instruments_itself(title: str, prefix: str) -> ValueError:
 
 
 def _check_copies(treatments: Array, instruments: Array, titles: Array, prefix: str) -> None:
+    from sklearn.preprocessing import scale
+
     left, right = (scale(each) for each in (treatments, instruments))
     if (copied := np.abs(left.T @ right).max(axis=1, initial=0) > len(left) * (1 - 1e-9)).any():
         raise _instruments_itself(titles[copied][0], prefix)

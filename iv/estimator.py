@@ -42,7 +42,7 @@ from oracles import (
     PairingError,
     Sieve,
 )
-from oracles.threads import using_threads
+from oracles.threads import one_blas_thread, using_threads
 
 _as_parameters = dataclass(kw_only=True, eq=False, repr=False)
 
@@ -110,7 +110,7 @@ class MomentEstimator(RegressorMixin, NestedParameters):
 
     def fit(self, X: Any, y: Any = None, *, sample_weight: Any = None, **data: Any) -> Self:
         """Fit on X (n, columns), y (n,), and the declaration's other data, all of n rows."""
-        with using_threads(self.n_jobs):
+        with using_threads(self.n_jobs), one_blas_thread():
             problem, tables = self.bind(X, y, sample_weight, data)
             fitted = self.attributes(self.solve(problem), problem, tables)
         # One assignment, so that an interrupt leaves the earlier fit whole, or no fit at all.
@@ -123,7 +123,7 @@ class MomentEstimator(RegressorMixin, NestedParameters):
 
     def predict(self, X: Any, unknown: str | None = None) -> Array:
         """The function that `predicts` means, or the named one, on rows of its argument."""
-        with using_threads(self.n_jobs):
+        with using_threads(self.n_jobs), one_blas_thread():
             return self._curve(unknown)(X)
 
     def _curve(self, name: str | None) -> Curve:
@@ -224,7 +224,7 @@ class MomentEstimator(RegressorMixin, NestedParameters):
 
     def solve(self, problem: Problem, warn: bool = True) -> Solution:
         """Play the problem's game. Unless `warn`, the caller reports weakness and convergence."""
-        with using_threads(self.n_jobs):
+        with using_threads(self.n_jobs), one_blas_thread():
             settings = self.settings(problem)
             stages = self.first_stages(problem) if warn or not settings.compressed else []
             for each in stages * warn:

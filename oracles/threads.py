@@ -45,11 +45,10 @@ def one_blas_thread() -> Iterator[None]:
 
 @contextmanager
 def using_threads(n_jobs: int | None) -> Iterator[None]:
-    """Let `in_parallel` use so many threads, counted as scikit-learn does, with BLAS on one."""
+    """Let `in_parallel` use so many threads, counted as scikit-learn does."""
     token = _threads.set(thread_count(n_jobs))
     try:
-        with one_blas_thread():
-            yield
+        yield
     finally:
         _threads.reset(token)
 

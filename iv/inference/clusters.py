@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 from scipy.sparse import csr_array
-from sklearn.model_selection import KFold
 
 from iv.data import Data
 from oracles import Array
@@ -38,6 +37,8 @@ class Clusters:
 
     def folds(self, count: int, seed: int) -> list[Array]:
         """The row numbers of each fold, which splits no cluster."""
+        from sklearn.model_selection import KFold
+
         if count > self.count:
             raise ValueError(
                 f"n_folds is {count}, but there are only {self.count} clusters or rows."
