@@ -15,7 +15,7 @@ from iv.inference.functionals import treatment
 from iv.report.plots import plot_band
 from iv.report.summary import Summary
 from iv.sieve.evidence import Evidence
-from iv.sieve.stages import coefficients, components_of, function_of
+from iv.sieve.stages import coefficients, components_of, function_of, ranks_of
 from iv.sieve.tuning import tune
 from iv.sieve.weighting import Tuned
 from oracles import Array
@@ -242,7 +242,7 @@ def _refit(problem: Any, tuned: Tuned, moved: list[int], bound: Bound) -> tuple[
         variances = np.where(
             np.logical_and(own, touched), np.maximum(variances, generous.clip(max=1.0)), variances
         )
-    ranks = [rank for block in blocks for rank in block.ranks]
+    ranks = ranks_of(blocks)
     each, priorities = np.repeat(variances, ranks), np.repeat(tuned.priorities, ranks)
     effects, priorities = effects[:, each > 0], priorities[each > 0]
     penalties = priorities * np.sqrt(tuned.temperature / each[each > 0])

@@ -132,20 +132,18 @@ class Evidence:
             posterior = self._retune(posterior, slopes, noise, costs + self.lone_cost * self.curved)
         return posterior
 
-    def exchange(self, posterior: Posterior, slopes: Array, noise: Noise | None) -> Posterior:
+    def exchange(self, posterior: Posterior, slopes: Array) -> Posterior:
         """Try each curve's place against every other component, and search on from any better one.
 
         A strong signal admits whichever curve comes first, and then leaves a rival nothing to gain.
         """
         for component in np.flatnonzero((posterior.variances > 0) & self.curved).tolist():
             variances = np.where(np.arange(len(self.ranks)) == component, 0.0, posterior.variances)
-            gains, best = self.entrants(
-                self.posterior(variances, slopes, noise), slopes, self.costs
-            )
+            gains, best = self.entrants(self.posterior(variances, slopes), slopes, self.costs)
             margins = np.where(variances > 0, -np.inf, gains - self.costs)
             if margins.max() > max(margins[component], 0) + 1:
                 variances[margins.argmax()] = best[margins.argmax()]
-                posterior = self.maximize(slopes, variances, noise)
+                posterior = self.maximize(slopes, variances)
         return posterior
 
     def posterior(self, variances: Array, slopes: Array, noise: Noise | None = None) -> Posterior:

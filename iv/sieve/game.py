@@ -187,14 +187,23 @@ def _game(links: Sequence[Compressed]) -> ZeroSumGame:
     )
 
 
+def _values(blocks: Sequence[Block], parts: Sequence[Part | None], X: Array) -> Array:
+    """What each of one function's coordinates adds to it on the rows of X."""
+    pairs = zip(blocks, parts, strict=True)
+    return np.hstack([part.on(block.features(X)) for block, part in pairs if part is not None])
+
+
+def _no_rows(parts: Sequence[Part | None]) -> Array:
+    return np.zeros((0, sum(part.oracle.size for part in parts if part is not None)))
+
+
 def _ridge(domain: Domain, blocks: Sequence[Block], parts: Sequence[Part | None]) -> Array:
     """R such that ‖R @ coordinates‖² is ridge·Eₙ[g²]."""
-    played = [(block, part) for block, part in zip(blocks, parts, strict=True) if part is not None]
-    root = np.zeros((0, sum(part.oracle.size for _, part in played)))
+    root = _no_rows(parts)
     if domain.unknown.ridge:
         X, weights = domain.stacked
         for rows in chunks(len(X)):
-            values = np.hstack([part.on(block.features(X[rows])) for block, part in played])
+            values = _values(blocks, parts, X[rows])
             values *= np.sqrt(domain.unknown.ridge * weights[rows])[:, None]
             root = np.asarray(np.linalg.qr(np.vstack([root, values]), "r"))
     return root
@@ -205,11 +214,9 @@ def _bounded(
 ) -> Array:
     """The function's values on its rows, over its bound, for each coordinate. No rows if none."""
     if not (bound := domain.unknown.bound):
-        return np.zeros((0, sum(part.oracle.size for part in parts if part is not None)))
-    (X, weights), pairs = domain.stacked, zip(blocks, parts, strict=True)
-    return np.hstack([p.on(b.features(X[weights > 0])) for b, p in pairs if p is not None]) * (
-        scale / bound
-    )
+        return _no_rows(parts)
+    X, weights = domain.stacked
+    return _values(blocks, parts, X[weights > 0]) * (scale / bound)
 
 
 def _critics(tuned: Tuned) -> tuple[Array, list[Oracle]]:

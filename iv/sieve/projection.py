@@ -16,7 +16,7 @@ from attrs import frozen
 from iv.affine import at
 from iv.first_stage import effective_rows
 from iv.problem import Problem, Restriction
-from iv.sieve.stages import components_of
+from iv.sieve.stages import components_of, ranks_of
 from iv.sieve.variates import Tests, sampled, smoother_root, tests_of
 from oracles import Array
 from oracles.product import spans
@@ -212,7 +212,7 @@ def _damping(critic: Sequence[Block], embedding: Array, penalty: float | None) -
         return None
     components = components_of(critic)
     penalties = np.repeat(
-        [1e-12 if c.cost is None else penalty for c in components], [c.rank for c in components]
+        [1e-12 if c.cost is None else penalty for c in components], ranks_of(critic)
     )
     axes, singular, _ = np.linalg.svd(expand(embedding, critic) / np.sqrt(penalties), False)
     return (axes * (singular / np.sqrt(singular**2 + 1))) @ axes.T

@@ -16,6 +16,11 @@ def components_of(blocks: Sequence[Block]) -> list[Component]:
     return [component for block in blocks for component in block.components]
 
 
+def ranks_of(blocks: Sequence[Block]) -> list[int]:
+    """Each component's number of directions, end to end."""
+    return [rank for block in blocks for rank in block.ranks]
+
+
 def by_block(values: Array, blocks: Sequence[Block]) -> list[Array]:
     """Split one value per component."""
     return [values[own] for own in spans(len(block.components) for block in blocks)]

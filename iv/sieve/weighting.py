@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from iv.problem import Problem
 from iv.sieve.evidence import Evidence, Noise, Posterior
 from iv.sieve.projection import Projection, Spread
-from iv.sieve.stages import by_block, coefficients, components_of, function_of
+from iv.sieve.stages import by_block, coefficients, components_of, function_of, ranks_of
 from oracles import Array
 from oracles.product import spans
 from oracles.sieves.blocks import Block, expand
@@ -121,7 +121,7 @@ class Separation(NamedTuple):
         ):
             return None
         tested = np.repeat(
-            _avoiding(projection.critic, restriction.excluded), _ranks(projection.critic)
+            _avoiding(projection.critic, restriction.excluded), ranks_of(projection.critic)
         )
         axes, singular, _ = np.linalg.svd(
             expand(projection.embedding, projection.critic)[:, tested]
@@ -134,10 +134,6 @@ class Separation(NamedTuple):
 
 def _avoiding(blocks: Sequence[Block], columns: Array) -> Array:
     return np.array([not columns[list(each.columns)].any() for each in components_of(blocks)])
-
-
-def _ranks(blocks: Sequence[Block]) -> list[int]:
-    return [component.rank for component in components_of(blocks)]
 
 
 @frozen(eq=False)
@@ -157,7 +153,7 @@ class Weighting:
         """A curve is allowed if the critic explains more of it than it would of noise. Any other
         would be fitted through that noise alone, which is to say by OLS."""
         blocks = [block for own in learners for block in own]
-        starts = np.cumsum([0, *_ranks(blocks)[:-1]])
+        starts = np.cumsum([0, *ranks_of(blocks)[:-1]])
 
         def explained(moments: Array) -> Array:
             return np.add.reduceat(np.sum(expand(moments[:, 1:], blocks) ** 2, axis=0), starts)
@@ -207,7 +203,7 @@ class Weighting:
             slopes = -expand(rows[:, :1].T @ rows[:, 1:], blocks).T / temperature
             posterior = evidence.maximize(slopes, start)
             if final:
-                posterior = evidence.exchange(posterior, slopes, None)
+                posterior = evidence.exchange(posterior, slopes)
             # Moments that no function of the class satisfies would pass for signal, and be chased
             # along the directions that the instruments barely move. Their excess counts as noise.
             noise = Noise(rows[:, 0] @ rows[:, :1] / temperature, len(rows))

@@ -16,7 +16,7 @@ from oracles.trees.simd import LANES, add_pair, matches
 # by itself, and crashes without it.
 CORES = get_num_threads()
 _CHUNK = 1024  # rows whose slopes stay in cache while every column reads them
-_THREADED_CELLS = 30_000  # below this, waking threads costs more than it saves
+THREADED_CELLS = 30_000  # below this, waking threads costs more than it saves
 
 
 @compiled()
@@ -106,7 +106,7 @@ def fill(
 ) -> None:
     """Overwrite `out` with the histogram of `rows`."""
     for k in range(len(slopes)):
-        if threads > 1 and len(rows) * len(codes) >= _THREADED_CELLS:
+        if threads > 1 and len(rows) * len(codes) >= THREADED_CELLS:
             _fill_threaded(out[k], codes, slopes[k], curvature, rows, threads)
         else:
             _fill_columns(out[k], codes, slopes[k], curvature, rows, np.intp(0), len(codes))

@@ -15,14 +15,12 @@ from oracles.objectives import Linear, Objective, Refitted
 from oracles.threads import each_share, in_parallel, thread_count
 from oracles.trees.bins import Bins
 from oracles.trees.grower import grow
-from oracles.trees.histograms import CORES, fill
+from oracles.trees.histograms import CORES, THREADED_CELLS, fill
 from oracles.trees.model import Trees
 from oracles.trees.routing import add_values, leaf_dtype
 
 if TYPE_CHECKING:
     from oracles.forest import Forest
-
-_THREADED_CELLS = 30_000  # below this, waking threads costs more than it saves
 
 
 class Growth(NamedTuple):
@@ -109,7 +107,7 @@ class ForestOracle(Oracle):
         leaves: Array = np.empty((forest.n_trees, self.size), leaf_dtype(max_leaves))
         seed = int((rng or np.random.default_rng()).random() * 2**53) if forest.n_trees > 1 else -1
         slopes, curvature = (np.ascontiguousarray(each, float) for each in (slopes, curvature))
-        codes, threads = self._codes, self._threads if self._codes.size >= _THREADED_CELLS else 1
+        codes, threads = self._codes, self._threads if self._codes.size >= THREADED_CELLS else 1
         root = np.empty((len(slopes), len(codes), self._bin_count, 2))
         splits = np.full((forest.n_trees, max_leaves - 1, 4), -1, np.int32)
         sums = np.zeros((forest.n_trees, max_leaves, len(slopes), 2))
