@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.base import is_regressor
 
-from boosting.base import Sample
+from boosting.base import TrainingSet
 from boosting.classifier import BoostedClassifier
 from boosting.committee import Committee
 from boosting.losses import Exponential, MultinomialDeviance
@@ -47,7 +47,7 @@ class AdaBoostM1(BoostedClassifier, Sequential):
     learning_rate: float = 1.0
     _votes: ClassVar[bool] = True
 
-    def _boost(self, sample: Sample, rng: np.random.Generator) -> dict[str, Any]:
+    def _boost(self, sample: TrainingSet, rng: np.random.Generator) -> dict[str, Any]:
         (X, y, weights), held = self._split(sample, rng)
         functions, classes = self._functions(Gini()), sample.classes
         if isinstance(functions, Estimator) and is_regressor(functions.estimator):

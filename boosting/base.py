@@ -13,15 +13,16 @@ from sklearn.utils import Tags, check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from oracles import Array, Criterion, Estimator, Forest, PairingError
-from oracles.estimators import GameEstimator
-from oracles.inputs.schema import Schema
-from oracles.inputs.table import Table, check_aligned, read_weights
-from oracles.threads import using_threads
+from oracles.classes.adapter import function_class
 from oracles.trees.model import Trees
 from oracles.trees.regions import Region, regions
+from saddleplay.estimators import GameEstimator
+from saddleplay.tables.schema import Schema
+from saddleplay.tables.table import Table, check_aligned, read_weights
+from saddleplay.threads import using_threads
 
 
-class Sample(NamedTuple):
+class TrainingSet(NamedTuple):
     """Rows of positive weight. `y` is (n,), or ±1 of shape (classes, n) beyond two classes."""
 
     X: Array
@@ -33,8 +34,10 @@ class Sample(NamedTuple):
         """The number of classes, if y is labels."""
         return 2 if self.y.ndim == 1 else len(self.y)
 
-    def take(self, rows: Array) -> "Sample":
-        return Sample(self.X[rows], np.ascontiguousarray(self.y[..., rows]), self.weights[rows])
+    def take(self, rows: Array) -> "TrainingSet":
+        return TrainingSet(
+            self.X[rows], np.ascontiguousarray(self.y[..., rows]), self.weights[rows]
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -65,7 +68,7 @@ class Booster(GameEstimator):
         used = weights > 0
         table, target, weights = table.take(used), target.take(used), weights[used]
         schema, (y, classes) = Schema.learn(table), self._encode_target(target)
-        sample = Sample(schema.encode(table, allow_nan=True), y, weights / weights.max())
+        sample = TrainingSet(schema.encode(table, allow_nan=True), y, weights / weights.max())
         with using_threads(self.n_jobs):
             fitted = self._boost(sample, np.random.default_rng(self.random_state))
         return self._store(table, fitted | classes | {"schema_": schema})
@@ -106,7 +109,7 @@ class Booster(GameEstimator):
         return Table.read(target.columns[0], "y").vector(), {}
 
     @abstractmethod
-    def _boost(self, sample: Sample, rng: np.random.Generator) -> dict[str, Any]:
+    def _boost(self, sample: TrainingSet, rng: np.random.Generator) -> dict[str, Any]:
         """The `committee_`, and the other attributes of a fit."""
 
     def _functions(
@@ -117,7 +120,7 @@ class Booster(GameEstimator):
         if learner is None:
             least = min_leaf if self.min_leaf is None else self.min_leaf
             learner = Forest(max_depth=self.max_depth, max_leaves=self.max_leaves, min_leaf=least)
-        functions = self._function_class("learner", learner)
+        functions = function_class(learner, self.n_jobs, f"{type(self).__name__}'s learner")
         if isinstance(functions, Forest):
             return evolve(functions, criterion=functions.criterion or criterion)
         if not isinstance(functions, Estimator):

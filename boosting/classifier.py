@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from boosting.base import Booster
 from oracles import Array
-from oracles.inputs.table import Table, check_aligned
+from saddleplay.tables.table import Table, check_aligned
 
 
 class BoostedClassifier(ClassifierMixin, Booster):

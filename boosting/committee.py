@@ -11,9 +11,9 @@ from attrs import frozen
 
 from oracles import Array, Function
 from oracles.actions import combine
-from oracles.product import Blocks
-from oracles.threads import each_share
+from oracles.sets.product import Blocks
 from oracles.trees.model import Trees
+from saddleplay.threads import each_share
 
 
 class Stage(NamedTuple):

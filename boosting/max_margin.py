@@ -11,7 +11,7 @@ from attrs import evolve
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_scalar
 
-from boosting.base import Sample
+from boosting.base import TrainingSet
 from boosting.classifier import BoostedClassifier
 from boosting.committee import Committee, Stage
 from boosting.margin_game import MarginLoss
@@ -48,7 +48,7 @@ class MaxMarginBooster(BoostedClassifier):
     tol: float = 0.01
     _votes: ClassVar[bool] = True
 
-    def _boost(self, sample: Sample, rng: np.random.Generator) -> dict[str, Any]:
+    def _boost(self, sample: TrainingSet, rng: np.random.Generator) -> dict[str, Any]:
         check_scalar(self.tol, "tol", Real, min_val=0)
         X, y, _ = sample
         if y.ndim > 1:

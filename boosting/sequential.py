@@ -10,7 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import train_test_split
 from sklearn.utils import check_scalar
 
-from boosting.base import Booster, Sample
+from boosting.base import Booster, TrainingSet
 from boosting.committee import Committee, Inputs, Stage
 from boosting.losses import RowLoss
 from games import Round, ZeroSumGame
@@ -25,7 +25,9 @@ class Sequential(Booster):
     n_iter_no_change: int | None = None
     validation_fraction: float = 0.1
 
-    def _split(self, sample: Sample, rng: np.random.Generator) -> tuple[Sample, Sample | None]:
+    def _split(
+        self, sample: TrainingSet, rng: np.random.Generator
+    ) -> tuple[TrainingSet, TrainingSet | None]:
         """The rows to fit, and those held out for early stopping."""
         _check_positive(self.learning_rate, "learning_rate")
         if self.n_iter_no_change is None:
@@ -45,7 +47,7 @@ class Sequential(Booster):
         self,
         game: ZeroSumGame,
         base: Array,
-        held: Sample | None,
+        held: TrainingSet | None,
         loss: RowLoss,
         rng: np.random.Generator,
         last_weights: Container[float] = (),
@@ -69,7 +71,7 @@ class Sequential(Booster):
 class Validation:
     """The mean loss on held-out rows after each stage."""
 
-    def __init__(self, held: Sample, base: Array, loss: RowLoss) -> None:
+    def __init__(self, held: TrainingSet, base: Array, loss: RowLoss) -> None:
         self.losses: list[float] = []
         self._held, self._loss = held, loss
         self._inputs, self._scores = Inputs(held.X), base[:, None]

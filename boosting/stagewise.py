@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import check_scalar
 
-from boosting.base import Sample
+from boosting.base import TrainingSet
 from boosting.classifier import BoostedClassifier
 from boosting.losses import (
     Absolute,
@@ -44,7 +44,9 @@ class Stagewise(Sequential):
             )
         return named[self.loss]
 
-    def _minimize(self, loss: RowLoss, sample: Sample, rng: np.random.Generator) -> dict[str, Any]:
+    def _minimize(
+        self, loss: RowLoss, sample: TrainingSet, rng: np.random.Generator
+    ) -> dict[str, Any]:
         check_scalar(
             self.subsample, "subsample", Real, min_val=0, max_val=1, include_boundaries="right"
         )
@@ -115,7 +117,7 @@ class StagewiseRegressor(RegressorMixin, Stagewise):
         """`predict` after each stage."""
         return self._staged_scores(X)
 
-    def _boost(self, sample: Sample, rng: np.random.Generator) -> dict[str, Any]:
+    def _boost(self, sample: TrainingSet, rng: np.random.Generator) -> dict[str, Any]:
         named = {"squared": Squared(), "absolute": Absolute(), "huber": Huber()}
         return self._minimize(self._row_loss(named), sample, rng)
 
@@ -135,7 +137,7 @@ class StagewiseClassifier(BoostedClassifier, Stagewise):
 
     loss: Any = "deviance"
 
-    def _boost(self, sample: Sample, rng: np.random.Generator) -> dict[str, Any]:
+    def _boost(self, sample: TrainingSet, rng: np.random.Generator) -> dict[str, Any]:
         loss = self._row_loss({"deviance": Deviance(), "exponential": Exponential()})
         if sample.y.ndim > 1 and not isinstance(loss, Deviance):
             raise PairingError(

@@ -13,7 +13,7 @@ from boosting.weak import RefittedLeaves
 from games import Loss, Position, Weighing, WeightRule, ZeroSumGame
 from oracles import Action, Array, Estimator, Forest, Linear, LinearGain, Objective, Product
 from oracles.actions import Annotated
-from oracles.adapter import EstimatorOracle
+from oracles.classes.adapter import EstimatorOracle
 from oracles.objectives import Refitted
 from players import BestResponse, Move, Player, Turn
 

@@ -6,10 +6,10 @@ import numpy as np
 from attrs import field, frozen
 
 from oracles import Action, Array, Fitted, Function, Objective
-from oracles.adapter import EstimatorOracle, Prediction
 from oracles.base import Wrapper
+from oracles.classes.adapter import EstimatorOracle, Prediction
 from oracles.objectives import Refitted
-from oracles.product import Blocks
+from oracles.sets.product import Blocks
 from oracles.trees.oracle import ForestOracle
 
 

@@ -10,13 +10,13 @@ from games.fenchel import Gradients
 from games.game import ZeroSumGame
 from games.saddle_form import SaddleForm
 from oracles import Array, Quadratic
-from oracles.programs import solve, solved_value
+from oracles.sets.programs import solve, solved_value
 
 MAX_COORDINATES = 50_000
 
 
 @frozen(eq=False)
-class Solution:
+class ExactSolution:
     """A game's value and a saddle point. `scale` is the loss's size, to which errors relate."""
 
     value: float
@@ -25,7 +25,7 @@ class Solution:
     scale: float = field(repr=False)
 
 
-def solve_exactly(game: ZeroSumGame) -> Solution:
+def solve_exactly(game: ZeroSumGame) -> ExactSolution:
     """Solve minₓ max_y ℓ by conic duality, to about 1e-7. The players' rules play no part.
 
     The loss must have a `saddle_form`, and cvxpy must be able to describe both sets.
@@ -56,9 +56,9 @@ def solve_exactly(game: ZeroSumGame) -> Solution:
     value = scale * _minimize_support(u, in_x, v, in_y, "the minimiser's worst case")
     best_x = solved_value(x)
     if isinstance(responder, Gradients):
-        return Solution(value, best_x, responder.at(best_x), scale)
+        return ExactSolution(value, best_x, responder.at(best_x), scale)
     _minimize_support(-v, in_y, u, in_x, "the maximiser's worst case")
-    return Solution(value, best_x, solved_value(y), scale)
+    return ExactSolution(value, best_x, solved_value(y), scale)
 
 
 def _scale(game: ZeroSumGame) -> float:

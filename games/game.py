@@ -8,13 +8,13 @@ from attrs import field, frozen
 from attrs.validators import instance_of, optional
 
 from games.loss import Loss
-from games.progress import with_progress
 from games.restarts import Restart
 from games.result import Result, Round
 from games.run import Run
 from games.weights import Uniform, WeightRule
 from oracles import Objective, PairingError
 from players import Move, Player
+from saddleplay.progress import with_progress
 
 _EQUAL: WeightRule = Uniform()
 

@@ -3,12 +3,12 @@
 import numpy as np
 from attrs import field, frozen
 
-from games.exact import Solution, solve_exactly
+from games.exact import ExactSolution, solve_exactly
 from games.fenchel import Gradients
 from games.game import ZeroSumGame
 from games.result import Result
 from oracles import Objective, Oracle, UnboundedError
-from oracles.programs import minimize_once
+from oracles.sets.programs import minimize_once
 
 
 @frozen(eq=False)
@@ -21,7 +21,7 @@ class Verification:
     both, without the game's oracles.
     """
 
-    solution: Solution = field(repr=False)
+    solution: ExactSolution = field(repr=False)
     value_error: float
     x_excess: float
     y_excess: float

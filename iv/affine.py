@@ -10,8 +10,8 @@ import numpy as np
 from attrs import frozen
 
 from oracles import Array
-from oracles.slices import chunks, spans
-from oracles.threads import each_share, in_parallel
+from saddleplay.slices import chunks, spans
+from saddleplay.threads import each_share, in_parallel
 
 
 @frozen(eq=False)

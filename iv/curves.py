@@ -8,7 +8,7 @@ from attrs import frozen
 
 from iv.inputs.reader import Reader
 from oracles import Array, Function
-from oracles.slices import chunks
+from saddleplay.slices import chunks
 
 
 class Choice(NamedTuple):

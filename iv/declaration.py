@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
-from oracles.sieves.base import POSITIVE
+from oracles.classes.sieve import POSITIVE
 
 
 class Term(NamedTuple):

@@ -36,8 +36,9 @@ from oracles import (
     FunctionClass,
     Sieve,
 )
-from oracles.estimators import GameEstimator
-from oracles.threads import one_blas_thread, using_threads
+from oracles.classes.adapter import function_class
+from saddleplay.estimators import GameEstimator
+from saddleplay.threads import one_blas_thread, using_threads
 
 _as_parameters = dataclass(kw_only=True, eq=False, repr=False)
 
@@ -246,7 +247,9 @@ class MomentEstimator(RegressorMixin, GameEstimator):
     def _classes(self, name: str, declared: Sequence[Any], default: Any) -> list[FunctionClass]:
         pairs = zip(declared, one_each(name, getattr(self, name), len(declared)), strict=True)
         chosen = (next(part for part in (*pair, default) if part is not None) for pair in pairs)
-        return [self._function_class(name, part) for part in chosen]
+        return [
+            function_class(part, self.n_jobs, f"{type(self).__name__}'s {name}") for part in chosen
+        ]
 
 
 def one_each(name: str, value: Any, count: int) -> list[Any]:

@@ -18,9 +18,9 @@ from iv.inputs.equation import select_columns
 from iv.inputs.reader import Reader
 from iv.problem import Probe
 from oracles import Array
-from oracles.sieves.maps import FeatureMap
-from oracles.slices import chunks
-from oracles.whitening import whiten
+from oracles.classes.maps import FeatureMap
+from saddleplay.linalg import whiten
+from saddleplay.slices import chunks
 
 _MOST_TESTS = 60
 

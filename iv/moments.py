@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from games import Bounds, Loss, Position, SaddleForm
 from oracles import Array, Linear, Objective, Quadratic, Span
 from oracles.objectives import Composed
-from oracles.whitening import orthonormalizer
+from saddleplay.linalg import orthonormalizer
 
 
 def add_multiple(total: Array, factor: Array | float, values: Array) -> None:

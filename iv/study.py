@@ -12,9 +12,9 @@ import joblib
 import narwhals.stable.v2 as nw
 from sklearn.base import clone
 
-from iv.tasks import run_tasks
+from saddleplay.tasks import run_tasks
 
-_PACKAGES = ("oracles", "players", "games", "iv", "boosting")
+_PACKAGES = ("saddleplay", "oracles", "players", "games", "iv", "boosting")
 
 
 def monte_carlo(

@@ -7,8 +7,8 @@ from attrs import frozen
 
 from iv.problem import Domain
 from oracles import Array
-from oracles.slices import chunks
-from oracles.whitening import whiten
+from saddleplay.linalg import whiten
+from saddleplay.slices import chunks
 
 _MOST_JOINT = 50
 

@@ -1,27 +1,27 @@
 """Objectives, and the sets and function classes that minimise them."""
 
 from oracles.actions import Action, Array, Fitted, Function
-from oracles.adapter import Estimator
-from oracles.balls import Ball, L1Ball
 from oracles.base import FunctionClass, Oracle
-from oracles.criteria import Criterion, Gini, LinearGain, SoftVote, SquaredError
+from oracles.classes.adapter import Estimator
+from oracles.classes.automatic import Automatic
+from oracles.classes.features import Features
+from oracles.classes.forest import Forest
+from oracles.classes.kernels import Kernel
+from oracles.classes.leaves import Leaves
+from oracles.classes.shapes import BoundedVariation, Convex, Lipschitz, Monotone
+from oracles.classes.sieve import Sieve
+from oracles.classes.sparse import Sparse, StumpHull
+from oracles.classes.splines import Splines
 from oracles.entropy import Entropy
 from oracles.errors import PairingError, SolverError, UnboundedError
-from oracles.forest import Forest
-from oracles.hull import GrowingHull
 from oracles.objectives import DenseQuadratic, Linear, Objective, Quadratic
-from oracles.product import Product
-from oracles.sets import Box, ConvexSet, Simplex, Space
-from oracles.sieves.automatic import Automatic
-from oracles.sieves.base import Sieve
-from oracles.sieves.features import Features
-from oracles.sieves.kernels import Kernel
-from oracles.sieves.leaves import Leaves
-from oracles.sieves.shapes import BoundedVariation, Convex, Lipschitz, Monotone
-from oracles.sieves.sparse import Sparse, StumpHull
-from oracles.sieves.splines import Splines
+from oracles.sets.balls import Ball, L1Ball
+from oracles.sets.hull import GrowingHull
+from oracles.sets.product import Product
+from oracles.sets.span import Span
+from oracles.sets.vectors import Box, ConvexSet, Simplex, Space
 from oracles.smooth import Smooth
-from oracles.span import Span
+from oracles.trees.criteria import Criterion, Gini, LinearGain, SoftVote, SquaredError
 
 __all__ = [
     "Action",

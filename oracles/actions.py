@@ -8,9 +8,8 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 from attrs import field, frozen
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from saddleplay.arrays import Array as Array
 
 
 def as_point(values: Any) -> Array:

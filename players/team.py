@@ -8,8 +8,8 @@ from typing import Any
 from attrs import frozen
 
 from oracles import Action, Objective, Product
-from oracles.slices import spans
 from players.base import Move, Player, Turn
+from saddleplay.slices import spans
 
 
 @frozen(eq=False, init=False)

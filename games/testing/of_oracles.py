@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from games.testing.properties import TOL, for_all, require, supported
 from oracles import Array, Linear, Objective, Oracle, PairingError, Quadratic
-from oracles.programs import Programs
+from oracles.sets.programs import Programs
 
 _RIVALS = 12
 

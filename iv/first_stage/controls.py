@@ -17,8 +17,8 @@ from iv.first_stage.strength import effective_rows
 from iv.inputs.equation import Equation
 from iv.sieve.regression import beyond_lines, fitted_curves, standardized
 from oracles import Array, Function
-from oracles.sieves.indexes import directions
-from oracles.slices import some_rows
+from oracles.classes.indexes import directions
+from saddleplay.slices import some_rows
 
 _SEARCHED_ROWS = 200_000
 _MOST_TARGETS, _MOST_COLUMNS = 6, 12

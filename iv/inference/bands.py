@@ -17,8 +17,8 @@ from iv.report.plots import plot_band
 from iv.report.summary import Summarized, Summary
 from iv.sieve.tuning import tune
 from oracles import Array
-from oracles.inputs.table import Table
-from oracles.threads import one_blas_thread
+from saddleplay.tables.table import Table
+from saddleplay.threads import one_blas_thread
 
 _DRAWS = 4000
 

@@ -18,7 +18,7 @@ from iv.inference.weakness import weakest
 from iv.inputs.data import Data
 from iv.problem import Problem
 from oracles import Features
-from oracles.threads import one_blas_thread
+from saddleplay.threads import one_blas_thread
 
 
 @frozen(eq=False)

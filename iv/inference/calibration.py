@@ -20,8 +20,8 @@ from iv.problem import Probe, Problem
 from iv.trees.baseline import Baseline
 from iv.trees.game import moment_loss
 from oracles import Array
-from oracles.slices import spans
-from oracles.whitening import whiten
+from saddleplay.linalg import whiten
+from saddleplay.slices import spans
 
 
 class Calibrated(NamedTuple):

@@ -19,7 +19,7 @@ from iv.inference.scores import Scores
 from iv.nested import NestedEquations
 from iv.single import SingleEquation
 from oracles import Array
-from oracles.inputs.table import Table, check_aligned
+from saddleplay.tables.table import Table, check_aligned
 
 
 def proximal_effect(

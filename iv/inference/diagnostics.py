@@ -18,10 +18,10 @@ from iv.inference.folds import Fold, fit_without, warn_of
 from iv.inference.least_squares import LeastSquares
 from iv.inputs.equation import Equation
 from iv.report.summary import Summarized, Summary
-from iv.tasks import run_tasks
 from oracles import Array
-from oracles.slices import some_rows
-from oracles.whitening import whiten
+from saddleplay.linalg import whiten
+from saddleplay.slices import some_rows
+from saddleplay.tasks import run_tasks
 
 _MOST_ROWS = 100_000  # enough for a correlation
 

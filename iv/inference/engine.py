@@ -24,9 +24,9 @@ from iv.inference.riesz import RieszRepresenter, adjoint
 from iv.inference.scores import Scores
 from iv.inference.weakness import weakest
 from iv.problem import Domain, Probe, Problem
-from iv.tasks import run_tasks
 from oracles import Array, Features
-from oracles.threads import one_blas_thread
+from saddleplay.tasks import run_tasks
+from saddleplay.threads import one_blas_thread
 
 
 def cross_fit(

@@ -15,7 +15,7 @@ from iv.inference.effect import Effect
 from iv.inference.engine import cross_fit
 from iv.problem import Domain
 from oracles import Array
-from oracles.inputs.table import Table
+from saddleplay.tables.table import Table
 
 _SMOOTH_STEP, _ROUGH_STEP = 1e-3, 0.25  # in standard deviations of the column
 

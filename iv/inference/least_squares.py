@@ -15,7 +15,7 @@ from iv.inference.anderson_rubin import AndersonRubin
 from iv.inference.clusters import Clusters
 from iv.inputs.equation import Equation
 from oracles import Array
-from oracles.slices import chunks
+from saddleplay.slices import chunks
 
 
 class FirstStageFit(NamedTuple):

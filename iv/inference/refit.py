@@ -11,9 +11,9 @@ from iv.sieve.evidence import Evidence
 from iv.sieve.stages import coefficients, components_of, function_of, ranks_of
 from iv.sieve.tuned import Tuned
 from oracles import Array
-from oracles.inputs.table import Table
-from oracles.sieves.blocks import expand
-from oracles.slices import chunks, spans
+from oracles.classes.blocks import expand
+from saddleplay.slices import chunks, spans
+from saddleplay.tables.table import Table
 
 _AVERAGED_ROWS = 3000
 _DROP = 1.92  # of log evidence: a variance is at the top of its 95% likelihood interval

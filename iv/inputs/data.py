@@ -13,7 +13,7 @@ from iv.declaration import Condition, Term
 from iv.inputs.reader import Reader
 from iv.problem import Factor, Probe
 from oracles import Array
-from oracles.inputs.table import Table, check_aligned, read_weights
+from saddleplay.tables.table import Table, check_aligned, read_weights
 
 
 class Data:

@@ -9,7 +9,7 @@ from typing import Any
 from attrs import field, frozen
 
 from oracles import Array
-from oracles.inputs.table import Table
+from saddleplay.tables.table import Table
 
 
 @frozen(eq=False)

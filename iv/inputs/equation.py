@@ -13,9 +13,9 @@ from attrs import evolve, frozen
 from iv.first_stage.strength import FirstStage
 from iv.inputs.reader import Reader, masked_columns
 from oracles import Array
-from oracles.inputs.table import Table
-from oracles.sieves.base import require_few
-from oracles.slices import chunks
+from oracles.classes.sieve import require_few
+from saddleplay.slices import chunks
+from saddleplay.tables.table import Table
 
 
 @frozen(eq=False)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from iv.inputs.designed import Designed
-from oracles.inputs.table import Table
+from saddleplay.tables.table import Table
 
 
 def read_formula(formula: str, data: Any) -> tuple[dict[str, Any], list[str]]:

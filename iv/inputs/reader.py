@@ -11,8 +11,8 @@ import numpy as np
 from attrs import frozen
 
 from oracles import Array
-from oracles.inputs.schema import Schema
-from oracles.inputs.table import Table
+from saddleplay.tables.schema import Schema
+from saddleplay.tables.table import Table
 
 
 @frozen(eq=False)

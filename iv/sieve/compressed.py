@@ -16,8 +16,8 @@ from iv.sieve.stages import by_block, components_of, function_of
 from iv.sieve.tuned import Tuned
 from iv.sieve.tuning import tune
 from oracles import Array, Function, Oracle, Space
-from oracles.sieves.blocks import Block
-from oracles.slices import chunks, spans
+from oracles.classes.blocks import Block
+from saddleplay.slices import chunks, spans
 
 
 class Part(NamedTuple):

@@ -15,7 +15,7 @@ from iv.problem import Problem, Restriction
 from iv.sieve.regression import regress, standardized
 from iv.sieve.stages import by_block, components_of
 from oracles import Array, Sieve
-from oracles.sieves.blocks import Block, Sample
+from oracles.classes.blocks import Block, Sample
 
 _MOST_TARGETS = 24
 _ROOM, _MOST_ROOM = 3.5, 200

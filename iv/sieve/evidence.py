@@ -16,8 +16,8 @@ from attrs import frozen
 from scipy.linalg.lapack import dtrtri
 
 from oracles import Array
-from oracles.sieves.blocks import Block, expand
-from oracles.slices import spans
+from oracles.classes.blocks import Block, expand
+from saddleplay.slices import spans
 
 _SIGNALS = np.exp(np.arange(-2, 22, 0.5))  # the values of v·max(s) that are tried
 _WIDE = 1e4  # the variance of a free component, on a standardised outcome

@@ -14,8 +14,8 @@ from iv.problem import Problem
 from iv.sieve.compressed import Compressed
 from iv.solution import EXACT_TOL, Settings, Solution
 from oracles import Function, Oracle, Product, Quadratic, Space, Span
-from oracles.slices import spans
 from players import BestResponse, FollowTheLeader
+from saddleplay.slices import spans
 
 _CONIC_TOL = 1e-5
 

@@ -19,11 +19,11 @@ from iv.problem import Problem, Restriction
 from iv.sieve.stages import components_of, ranks_of
 from iv.sieve.variates import Tests, sampled, smoother_root, tests_of
 from oracles import Array
-from oracles.sieves.blocks import Block, expand
-from oracles.sieves.maps import FeatureMap
-from oracles.slices import chunks, spans
-from oracles.threads import in_parallel
-from oracles.whitening import whiten
+from oracles.classes.blocks import Block, expand
+from oracles.classes.maps import FeatureMap
+from saddleplay.linalg import whiten
+from saddleplay.slices import chunks, spans
+from saddleplay.threads import in_parallel
 
 _LEAST_NOISE = 1e-8
 

@@ -9,11 +9,11 @@ from attrs import evolve
 from iv.sieve.evidence import Evidence, Noise
 from iv.sieve.stages import coefficients, next_stage
 from oracles import Array, Automatic, Features, Function, Sieve
-from oracles.sieves.blocks import Block, Sample, expand
-from oracles.sieves.indexes import directions
-from oracles.sieves.maps import Joined
-from oracles.slices import chunks, some_rows
-from oracles.threads import in_parallel
+from oracles.classes.blocks import Block, Sample, expand
+from oracles.classes.indexes import directions
+from oracles.classes.maps import Joined
+from saddleplay.slices import chunks, some_rows
+from saddleplay.threads import in_parallel
 
 _INDEXED_TARGETS = 2
 _FITTED_ROWS, _MOST_TARGETS = 30_000, 24

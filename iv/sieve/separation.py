@@ -11,7 +11,7 @@ from iv.problem import Problem
 from iv.sieve.projection import Projection
 from iv.sieve.stages import by_block, components_of, ranks_of
 from oracles import Array
-from oracles.sieves.blocks import Block, expand
+from oracles.classes.blocks import Block, expand
 
 
 class Separation(NamedTuple):

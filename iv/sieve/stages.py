@@ -6,9 +6,9 @@ import numpy as np
 from attrs import evolve
 
 from oracles import Array
-from oracles.sieves.blocks import Block, Component, Sample
-from oracles.sieves.maps import Expansion
-from oracles.slices import spans
+from oracles.classes.blocks import Block, Component, Sample
+from oracles.classes.maps import Expansion
+from saddleplay.slices import spans
 
 
 def components_of(blocks: Sequence[Block]) -> list[Component]:

@@ -13,8 +13,8 @@ from iv.sieve.evidence import Evidence, Posterior
 from iv.sieve.projection import Projection, Spread
 from iv.sieve.stages import coefficients, components_of, function_of
 from oracles import Array
-from oracles.sieves.blocks import Block
-from oracles.slices import spans
+from oracles.classes.blocks import Block
+from saddleplay.slices import spans
 
 T = TypeVar("T")
 

@@ -14,9 +14,9 @@ from iv.sieve.regression import beyond_lines
 from iv.sieve.stages import by_block, next_stage
 from iv.sieve.tuned import Tuned, as_stated
 from iv.sieve.weighting import Weighting
-from oracles.sieves.blocks import Block, Sample
-from oracles.sieves.indexes import FEWEST_COLUMNS, directions
-from oracles.slices import some_rows
+from oracles.classes.blocks import Block, Sample
+from oracles.classes.indexes import FEWEST_COLUMNS, directions
+from saddleplay.slices import some_rows
 
 PILOT_ROWS = 30_000
 """The blocks are placed and screened on at most this many rows. Those that stay see every row."""

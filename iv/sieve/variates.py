@@ -18,10 +18,10 @@ from iv.problem import Problem, Restriction
 from iv.sieve.evidence import Evidence, Noise
 from iv.sieve.stages import components_of
 from oracles import Array
-from oracles.sieves.blocks import Block, expand
-from oracles.sieves.maps import FeatureMap, Joined
-from oracles.slices import chunks, some_rows
-from oracles.whitening import whiten
+from oracles.classes.blocks import Block, expand
+from oracles.classes.maps import FeatureMap, Joined
+from saddleplay.linalg import whiten
+from saddleplay.slices import chunks, some_rows
 
 _MOST_VARIATES = 20
 _MOST_CURVED = 3

@@ -15,7 +15,7 @@ from iv.sieve.separation import Separation
 from iv.sieve.stages import coefficients, components_of, ranks_of
 from iv.sieve.tuned import Search, Tuned, with_penalties
 from oracles import Array
-from oracles.sieves.blocks import Block, expand
+from oracles.classes.blocks import Block, expand
 
 _LARGEST = 0.5
 _SECOND = 1e-3  # the weight of a row that must not pull against the others

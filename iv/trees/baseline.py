@@ -16,9 +16,9 @@ from iv.first_stage.enrichment import Enriched
 from iv.moments import FreeTerms, Moment, add_multiple
 from iv.trees.blinded import Blinded
 from oracles import Array, Oracle
-from oracles.slices import chunks, spans
-from oracles.threads import each_share
-from oracles.whitening import orthonormalizer
+from saddleplay.linalg import orthonormalizer
+from saddleplay.slices import chunks, spans
+from saddleplay.threads import each_share
 
 
 class Stage(NamedTuple):

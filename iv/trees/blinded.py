@@ -7,7 +7,7 @@ from iv.affine import Design, at
 from iv.moments import add_multiple
 from oracles import Action, Array, Objective
 from oracles.base import Wrapper
-from oracles.threads import each_share
+from saddleplay.threads import each_share
 
 
 @frozen(eq=False)

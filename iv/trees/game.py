@@ -16,7 +16,7 @@ from iv.solution import EXACT_TOL, Settings, Solution
 from iv.trees import dynamics
 from iv.trees.baseline import Baseline
 from oracles import Forest, GrowingHull, Oracle, PairingError, Product, SoftVote
-from oracles.slices import spans
+from saddleplay.slices import spans
 
 _TEXTBOOK_ROUNDS = 100
 

@@ -9,9 +9,9 @@ import numpy as np
 from attrs import frozen
 
 from oracles.actions import Array, Function
-from oracles.threads import each_share
 from oracles.trees.bins import Bins
 from oracles.trees.routing import add_predictions, leaf_dtype
+from saddleplay.threads import each_share
 
 
 @frozen(eq=False)

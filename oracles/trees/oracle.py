@@ -10,18 +10,18 @@ from attrs import field, frozen
 
 from oracles.actions import Action, Array, Fitted, Mixture
 from oracles.base import Oracle
-from oracles.criteria import Criterion, LinearGain, SquaredError
 from oracles.objectives import Linear, Objective, Refitted
-from oracles.threads import each_share, in_parallel, thread_count
 from oracles.trees.bins import Bins
+from oracles.trees.criteria import Criterion, LinearGain, SquaredError
 from oracles.trees.grower import grow
 from oracles.trees.histograms import THREADED_CELLS, fill
 from oracles.trees.model import Trees
 from oracles.trees.pool import CORES, numba_threads
 from oracles.trees.routing import add_values, leaf_dtype
+from saddleplay.threads import each_share, in_parallel, thread_count
 
 if TYPE_CHECKING:
-    from oracles.forest import Forest
+    from oracles.classes.forest import Forest
 
 
 class Growth(NamedTuple):

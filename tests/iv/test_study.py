@@ -14,7 +14,7 @@ import sklearn
 from distributed import Client, LocalCluster
 
 import iv
-from iv.tasks import run_tasks
+from saddleplay.tasks import run_tasks
 
 z, hidden = np.random.default_rng(0).normal(size=(2, 1500))
 DATA = {"X": z + hidden, "y": np.abs(z + hidden) + hidden, "instruments": z}

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from iv.sieve.evidence import Evidence
-from oracles.sieves.blocks import Block, Component
+from oracles.classes.blocks import Block, Component
 
 rng = np.random.default_rng(0)
 DESIGN = rng.normal(size=(60, 9))

@@ -1,0 +1,1 @@
+"""Function classes: sieves, forests and scikit-learn models."""

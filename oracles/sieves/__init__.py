@@ -1,1 +1,0 @@
-"""Function classes that are linear in some features, with a prior or a limit on their sizes."""

@@ -1,0 +1,28 @@
+"""Ways to cut a long axis into parts, or to sample it."""
+
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from saddleplay.arrays import Array
+
+_CHUNK = 2048  # rows whose features stay in cache
+
+
+def spans(sizes: Iterable[int]) -> list[slice]:
+    """Where parts of these sizes lie when put end to end."""
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+
+def chunks(rows: int) -> list[slice]:
+    """Consecutive slices that cover so many rows."""
+    return [slice(start, start + _CHUNK) for start in range(0, rows, _CHUNK)]
+
+
+def some_rows(weights: Array, most: int) -> Array:
+    """The numbers of the rows of positive weight, in order, or of a fixed random `most` of them."""
+    rows = np.flatnonzero(weights)
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
