@@ -1,7 +1,7 @@
 """IV problems with the traits of real data, and a known mean slope.
 
-`mixed` draws a fresh combination of traits from each seed. `redrawn` keeps the instruments, controls,
-clusters and residual sizes of a real data set, and draws its treatment and outcome anew.
+`mixed` draws a fresh combination of traits from each seed. `redrawn` keeps the instruments,
+controls, clusters and residual sizes of a real data set, and draws its treatment and outcome anew.
 """
 
 from dataclasses import dataclass
@@ -43,8 +43,7 @@ class Case:
 
     def reference(self):
         """The slope and standard error of two-stage least squares that is told the shared part."""
-        factors = [name for name in self.controls if name == "unit"]
-        model = self.fit(iv.LinearIV(), ["shared", *factors]).estimator
+        model = self.fit(iv.LinearIV(), [*self.controls, "shared"]).estimator
         return model.coef_[0], model.std_errors_[0]
 
 

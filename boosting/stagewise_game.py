@@ -59,7 +59,7 @@ class Rows(Player):
         return self.subsample == 1 and bool((self.weights == 1).all())
 
     def start(self, anchor: Action | None = None) -> Array:
-        return np.repeat(self.base, len(self.weights)).reshape(self.y.shape)
+        return np.repeat(self.base, self.y.shape[-1]).reshape(self.y.shape)
 
     def play(self, state: Array, turn: Turn) -> Slope:
         weights = self.weights

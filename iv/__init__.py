@@ -1,7 +1,10 @@
 """Instrumental-variable estimators, each a declaration of moments, and inference on them."""
 
-from iv.declaration import Condition, Instruments, Unknown
-from iv.estimator import MomentEstimator
+from iv.estimators.base import MomentEstimator
+from iv.estimators.linear import LinearIV
+from iv.estimators.nested import Ensemble2IV, Ensemble2IVL2, NestedMinimaxIV
+from iv.estimators.single import EnsembleIV, EnsembleIVL2, EnsembleIVStar, MinimaxIV
+from iv.first_stage.overlap import OverlapWarning
 from iv.first_stage.strength import WeakInstrumentWarning
 from iv.formula import from_formula
 from iv.inference.bands import confidence_band
@@ -14,11 +17,9 @@ from iv.inference.functionals import (
     shift_effect,
 )
 from iv.inference.riesz import RieszRepresenter
-from iv.linear import LinearIV
-from iv.moments import Moment, MomentLoss
-from iv.nested import Ensemble2IV, Ensemble2IVL2, NestedMinimaxIV
+from iv.model.declaration import Condition, Instruments, Unknown
 from iv.report.plots import plot_convergence
-from iv.single import EnsembleIV, EnsembleIVL2, EnsembleIVStar, MinimaxIV
+from iv.solvers.loss import Moment, MomentLoss
 from iv.study import monte_carlo
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "MomentEstimator",
     "MomentLoss",
     "NestedMinimaxIV",
+    "OverlapWarning",
     "RieszRepresenter",
     "Unknown",
     "WeakInstrumentWarning",

@@ -9,14 +9,14 @@ import numpy as np
 from attrs import frozen
 from sklearn.base import clone
 
+from iv.estimators.single import MinimaxIV, SingleEquation
 from iv.inference import functionals
 from iv.inference.bands import Band, confidence_band
 from iv.inference.diagnostics import Diagnostics, diagnose
 from iv.inference.effect import Effect
-from iv.inputs.designed import Designed
-from iv.inputs.formulas import read_formula
+from iv.model.designed import Designed
+from iv.model.formulas import read_formula
 from iv.report.summary import Summarized, Summary
-from iv.single import MinimaxIV, SingleEquation
 from oracles import Array
 
 
@@ -40,8 +40,7 @@ class FormulaModel(Summarized):
         return np.asarray(self.estimator.outside_support(self._design(data)))
 
     def _design(self, data: Any) -> Designed:
-        X = self.arguments["X"]
-        return Designed.of(X.spec, _as_pandas(data), "X", X.variables)
+        return self.arguments["X"].on(_as_pandas(data))
 
     def summary(self, **keywords: Any) -> Summary:
         """The estimator's."""
@@ -107,11 +106,7 @@ def from_formula(
     for name, value in ("sample_weight", sample_weight), ("clusters", clusters):
         if value is not None:
             arguments[name] = _column(data, value, name) if isinstance(value, str) else value
-    model = clone(estimator).set_params(endogenous=endogenous)
-    taken = model.get_metadata_routing().fit.requests
-    model.fit(
-        **{name: value for name, value in arguments.items() if name != "clusters" or name in taken}
-    )
+    model = clone(estimator).set_params(endogenous=endogenous).fit(**arguments)
     return FormulaModel(model, arguments, data)
 
 

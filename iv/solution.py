@@ -9,8 +9,8 @@ import numpy as np
 from attrs import frozen
 
 from games import Result, ZeroSumGame
-from iv.curves import Choice, Curve
-from iv.problem import Problem
+from iv.model.curves import Choice, Curve
+from iv.model.problem import Problem
 from oracles import Array
 
 EXACT_TOL = 1e-7
@@ -20,7 +20,7 @@ EXACT_TOL = 1e-7
 class Settings:
     """An estimator's choices that are not part of the declaration. `EnsembleIV` documents them.
 
-    `compressed` plays between sieves on their moments, and `hull` holds the shares of a critic that
+    `on_moments` plays between sieves on their moments, and `hull` holds the shares of a critic that
     mixes each fit into its last function.
     """
 
@@ -30,7 +30,7 @@ class Settings:
     verbose: bool | None = None
     baseline: str = "auto"
     dynamics: str = "adaptive"
-    compressed: bool = False
+    on_moments: bool = False
     hull: tuple[float, ...] = ()
 
     def standardization(self, problem: Problem) -> tuple[Array, float]:
@@ -55,8 +55,15 @@ class Solution:
     curves: Sequence[Curve]
     scale: float
     choices: Sequence[Choice] = ()
-    weakest: float = np.inf
     diverged: bool = False
+
+    @property
+    def account(self) -> str:
+        """How the game was solved, for a summary."""
+        if self.result.rounds == 1 and self.result.certified and self.result.converged:
+            how = "in closed form" if self.game.maximizer.looks_ahead else "by one conic solve"
+            return f"Solved {how}, to a certified gap of {self.result.gap:.2g}."
+        return self.result.message
 
     @property
     def shortfall(self) -> str | None:

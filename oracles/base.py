@@ -138,6 +138,21 @@ class FunctionClass(ABC):
         """Whether its functions are sure to have no jumps."""
         return False
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether its functions are the affine ones, with no limit or penalty."""
+        return False
+
+    @property
+    def is_universal(self) -> bool:
+        """Whether the class stands for any function at all, so that an estimator may add terms."""
+        return False
+
+    @property
+    def ignores_column_order(self) -> bool:
+        """Whether nothing in the class refers to a column by its position."""
+        return self.is_universal
+
     def as_critic(self) -> FunctionClass:
         """The class that tests moments in this one's place. It must hold −f along with f."""
         return self

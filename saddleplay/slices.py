@@ -7,7 +7,7 @@ import numpy as np
 
 from saddleplay.arrays import Array
 
-_CHUNK = 2048  # rows whose features stay in cache
+_CHUNK, _WIDE = 2048, 32  # so many rows of so many features stay in cache
 
 
 def spans(sizes: Iterable[int]) -> list[slice]:
@@ -15,9 +15,10 @@ def spans(sizes: Iterable[int]) -> list[slice]:
     return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
 
-def chunks(rows: int) -> list[slice]:
-    """Consecutive slices that cover so many rows."""
-    return [slice(start, start + _CHUNK) for start in range(0, rows, _CHUNK)]
+def chunks(rows: int, width: int = _WIDE) -> list[slice]:
+    """Consecutive slices that cover so many rows. They are longer for a narrow matrix."""
+    size = _CHUNK * max(_WIDE // max(width, 1), 1)
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
 def some_rows(weights: Array, most: int) -> Array:

@@ -1,1 +1,1 @@
-"""How strongly the instruments move the regressors."""
+"""Partialling out the controls, E[X | Z], and the instruments' strength."""

@@ -1,155 +1,135 @@
-"""The curves in the controls that predict an instrument or an endogenous column.
+"""What the controls do to the instruments, the endogenous columns and the outcome, beyond lines.
 
-Once an instrument's regression on the controls is itself a control, the instrument is unrelated to
-whatever else the controls do to the outcome.
+Each of those is predicted from the controls out of sample, by a sieve and by boosted trees, and the
+predictions join the controls. An instrument is then unrelated to what the controls do to the
+outcome, up to the product of two prediction errors, as in double machine learning.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
-from attrs import frozen
-from scipy.linalg import block_diag
-from scipy.special import chdtri
+from attrs import evolve
 
-from iv.first_stage.strength import effective_rows
-from iv.inputs.equation import Equation
-from iv.sieve.regression import beyond_lines, fitted_curves, standardized
-from oracles import Array, Function
-from oracles.classes.indexes import directions
-from saddleplay.slices import some_rows
+from iv.first_stage.overlap import unmoved_rows
+from iv.model.encoder import masked_columns
+from iv.model.equation import ControlFunctions, Equation
+from iv.regression.cross_fitting import CrossFitting, Prediction
+from iv.regression.partialling import Partialling
+from iv.regression.sieves import SieveRegression, regress
+from oracles import Array, Automatic
+from oracles.classes.blocks import Sample
+from saddleplay.linalg import standardized
 
-_SEARCHED_ROWS = 200_000
-_MOST_TARGETS, _MOST_COLUMNS = 6, 12
-_REACH, _BINS = 2.5, 16  # in standard deviations, and the bins across that
-
-
-@frozen(eq=False)
-class Powers:
-    """Squares and cubes of some standardised columns, held constant beyond the sample's range."""
-
-    columns: Array
-    exponents: Array
-    mean: Array
-    spread: Array
-    low: Array
-    high: Array
-
-    @staticmethod
-    def of(regressors: Array, columns: Array, weights: Array) -> Powers:
-        """Both powers of each of these columns."""
-        columns = columns.repeat(2)
-        values, exponents = regressors[:, columns], 2 + np.arange(len(columns)) % 2
-        mean = weights @ values
-        spread = np.sqrt(weights @ (values - mean) ** 2)
-        return Powers(columns, exponents, mean, spread, values.min(axis=0), values.max(axis=0))
-
-    def __call__(self, regressors: Array) -> Array:
-        standard = (regressors[:, self.columns].clip(self.low, self.high) - self.mean) / self.spread
-        return standard * standard * np.where(self.exponents == 3, standard, 1.0)
-
-    def select(self, terms: Array) -> Powers:
-        """Only these terms."""
-        fields = self.columns, self.exponents, self.mean, self.spread, self.low, self.high
-        return Powers(*(each[terms] for each in fields))
+SEARCHED_ROWS, FITTED_ROWS = 20_000, 200_000
+"""Terms are chosen on at most the first number of rows, and fitted on at most the second."""
+_MOST_TARGETS = 4
+_DETERMINED = 0.05
+"""A column counts as a function of the controls if they leave less than this share of what lines
+leave. So little is what trees miss of a jump, and that error would pass for an instrument."""
 
 
-@frozen(eq=False)
-class ControlCurves:
-    """Regressors ↦ their `powers`, and some `regressions` on regressors @ `projection`."""
+def with_control_functions(equation: Equation) -> Equation:
+    """The equation with what is `learned` of its controls."""
+    if equation.endogenous.all() or not equation.endogenous.any():
+        return equation
+    rows = equation.fixed_effects.some_rows(FITTED_ROWS)
+    few = equation.take(rows)
+    lines, treatments = Partialling.of_controls(few), few.regressors[:, few.endogenous]
+    instruments, targets = _targets(few, lines)
+    fitting = CrossFitting.of(few.controls, targets, lines, few.clusters)
+    search = search_terms(few, targets, among_instruments=False)
+    smooth = fitting.by_sieve(search) if search.chosen else []
+    rough = fitting.by_trees()
+    kept: list[Prediction] = []
+    is_rough = False
+    for k, target in enumerate(fitting.left.T):
+        candidates = [*smooth[k : k + 1], rough[k]]
+        chosen = fitting.stacked(target, candidates)
+        kept, is_rough = [*kept, *compress(candidates, chosen)], is_rough or chosen[-1]
 
-    powers: Powers
-    projection: Array | None = None
-    regressions: Sequence[Function] = ()
-
-    def __call__(self, regressors: Array) -> Array:
-        columns = regressors if self.projection is None else regressors @ self.projection
-        fitted = [each.predict(columns) for each in self.regressions]
-        return np.column_stack([self.powers(regressors), *fitted])
-
-
-def confounding_curves(equation: Equation, thorough: bool) -> ControlCurves:
-    """Squares and cubes. If `thorough`, also regressions on the controls, or indexes of them,
-    that still show a bend or an interaction. A quick search comes first, since a randomised
-    instrument shows none."""
-    rows = some_rows(equation.weights, _SEARCHED_ROWS)
-    regressors, controls = equation.regressors[rows], np.flatnonzero(~equation.endogenous)
-    weights = equation.weights[rows] / equation.weights[rows].sum()
-    excluded = equation.instruments[rows][:, equation.excluded]
-    targets = np.hstack([excluded, regressors[:, equation.endogenous]])
-    powers = Powers.of(regressors, controls[has_many_values(regressors[:, controls])], weights)
-    both = beyond_lines(regressors[:, controls], np.hstack([powers(regressors), targets]), weights)
-    terms, unexplained = np.hsplit(both, [len(powers.columns)])
-    # Against a bar that noise almost never clears.
-    strengths = _robust_squares(terms, unexplained, weights).max(axis=1)
-    chosen = (strengths > 2 * np.log(effective_rows(weights))) & (weights @ terms**2 > 1e-10)
-    powers = powers.select(chosen)
-    if not thorough:
-        return ControlCurves(powers)
-
-    instruments, treatments = np.hsplit(unexplained, [excluded.shape[1]])
-    few = _few_targets(instruments, treatments, weights)
-    candidates, projection = _with_indexes(regressors, controls, targets @ few, weights)
-    unexplained = standardized(unexplained @ few, weights)
-    left = beyond_lines(terms[:, chosen], unexplained, weights)
-    if not len(suspects := _suspects(candidates, left, weights)):
-        return ControlCurves(powers)
-    regressions = fitted_curves(candidates[:, suspects], unexplained, weights)
-    return ControlCurves(powers, projection[:, suspects], regressions)
-
-
-def has_many_values(columns: Array) -> Array:
-    """The mask of the columns with more than two values."""
-    return ((columns > columns.min(axis=0)) & (columns < columns.max(axis=0))).any(axis=0)
+    predictions = np.zeros((len(equation.weights), len(kept)), order="F")
+    for column, (model, values) in zip(predictions.T, kept, strict=True):
+        if len(rows) < len(column):
+            column[:] = model.predict(equation.controls)
+        column[rows] = values
+    learned = ControlFunctions(
+        predictions,
+        [each.model for each in kept],
+        [block.restricted(variances > 0) for block, variances in search.chosen],
+        is_rough,
+    )
+    after = Partialling.of_controls(few, predictions[rows])
+    if equation.implied:
+        # An argument such as a step in a control is a control too, though no line shows it.
+        exogenous = np.flatnonzero(equation.endogenous)[_determined(treatments, lines, after)]
+        if exogenous.size:
+            return with_control_functions(_without(equation, exogenous))
+    determined = _determined(instruments, lines, after)
+    if determined.all():
+        # Nothing would be left to fit with, so the fit takes the user's word, and warns.
+        nothing = ControlFunctions(predictions[:, :0], determine_instruments=bool(determined.size))
+        return evolve(equation, learned=nothing)
+    unmoved = unmoved_rows(few, after.remove(instruments[:, ~determined]))
+    return evolve(equation, learned=evolve(learned, unmoved=unmoved))
 
 
-def _robust_squares(terms: Array, targets: Array, weights: Array) -> Array:
-    """The t² of each term with each target, robust so that one far-out row cannot pass."""
-    weighted = terms.T * weights
-    return (weighted @ targets) ** 2 / np.maximum(weighted**2 @ targets**2, 1e-300)
+def search_terms(equation: Equation, targets: Array, among_instruments: bool) -> SieveRegression:
+    """The curves that predict some targets: those of the controls, or those that read an excluded
+    instrument."""
+    rows = equation.fixed_effects.some_rows(SEARCHED_ROWS)
+    few = equation.take(rows)
+    if among_instruments:
+        sample = evolve(Sample.plain(few.instruments, few.weights), focus=few.excluded)
+        lines = Partialling.of_controls(few, few.instruments[:, few.excluded])
+    else:
+        sample, lines = Sample.plain(few.controls, few.weights), Partialling.of_controls(few)
+    return regress(
+        Automatic(),
+        sample,
+        targets[rows],
+        lines,
+        few.clusters,
+        sample.focus | (not among_instruments),
+        lazy=True,
+    )
 
 
-def _few_targets(instruments: Array, treatments: Array, weights: Array) -> Array:
-    """The matrix that reduces many treatments to their leading components, and many instruments to
-    the first stages of those."""
+def _targets(equation: Equation, lines: Partialling) -> tuple[Array, Array]:
+    """A few combinations of the instruments, and the columns to predict: those, the endogenous
+    columns and the outcome. Each loses its line in those before it, which is only noise to it."""
+    weights = equation.weights
+    Z = standardized(equation.instruments[:, equation.excluded], weights)
+    X = standardized(equation.regressors[:, equation.endogenous], weights)
     root = np.sqrt(weights)[:, None]
-    Z, X = instruments * root, treatments * root
-    of_Z, of_X = (np.diag(1 / np.linalg.norm(each, axis=0).clip(min=1e-150)) for each in (Z, X))
-    if len(of_X) > _MOST_TARGETS:
-        of_X = of_X @ np.linalg.svd(X @ of_X, False)[2][:_MOST_TARGETS].T
-    if len(of_Z) > _MOST_TARGETS:
-        of_Z = of_Z @ np.linalg.lstsq(Z @ of_Z, X @ of_X)[0]
-    return block_diag(of_Z, of_X)
+    if X.shape[1] > _MOST_TARGETS:
+        X = X @ np.linalg.svd(lines.remove(X) * root, False)[2][:_MOST_TARGETS].T
+    if Z.shape[1] > _MOST_TARGETS:
+        Z = Z @ np.linalg.lstsq(lines.remove(Z) * root, X * root, 1e-7)[0]
+    groups, targets = [Z, X, standardized(equation.outcome[:, None], weights)], []
+    for k, group in enumerate(groups):
+        earlier = np.hstack([Z[:, :0], *groups[:k]])
+        slopes = np.linalg.lstsq(lines.remove(earlier) * root, group * root, 1e-7)[0]
+        targets.append(group - earlier @ slopes)
+    both = np.hstack(targets)
+    sizes = np.sqrt(weights @ lines.remove(both) ** 2)
+    return Z, both[:, sizes > 1e-7] / sizes[sizes > 1e-7]
 
 
-def _with_indexes(
-    regressors: Array, controls: Array, targets: Array, weights: Array
-) -> tuple[Array, Array]:
-    """The controls and then their indexes, and the matrix that takes the regressors to those."""
-    own = regressors[:, controls]
-    indexes = directions(own, targets, weights, focus=np.zeros(len(controls), bool))
-    projection = np.zeros((regressors.shape[1], len(controls) + len(indexes)))
-    projection[controls] = np.column_stack([np.eye(len(controls)), *indexes])
-    return np.column_stack([own, *(own @ each for each in indexes)]), projection
+def _determined(columns: Array, lines: Partialling, after: Partialling) -> Array:
+    before, left = (lines.weights @ each.remove(columns) ** 2 for each in (lines, after))
+    return np.asarray(left <= _DETERMINED * before)
 
 
-def _suspects(controls: Array, targets: Array, weights: Array) -> Array:
-    """The positions of the controls whose bins, or products with another, predict a target."""
-    varying = np.flatnonzero(np.ptp(controls, axis=0))
-    values = standardized(controls[:, varying], weights).clip(-_REACH, _REACH)
-    bins = ((values + _REACH) * (_BINS - 1) / (2 * _REACH)).round().astype(np.uint8)
-    # The chance of any false alarm falls as the rows grow.
-    chance = effective_rows(weights) ** -0.5 / targets.shape[1] / max(len(varying), 1)
-    bin_bar, pair_bar = chdtri([_BINS, 1], [chance, chance / max(len(varying), 1)])
-    scores = np.zeros(len(varying))
-    for target in targets.T:
-        pairs = _robust_squares(values * target[:, None], values, weights)
-        scores = np.maximum(scores, pairs.max(axis=1, initial=0) / pair_bar)
-        pulls = weights * target
-        squared_pulls = pulls**2
-        for j, codes in enumerate(bins.T):
-            sums, squares = np.bincount(codes, pulls), np.bincount(codes, squared_pulls)
-            scores[j] = max(scores[j], np.sum(sums**2 / np.maximum(squares, 1e-300)) / bin_bar)
-    best = np.argsort(-scores, kind="stable")[:_MOST_COLUMNS]
-    return varying[np.sort(best[scores[best] > 1])]
+def _without(equation: Equation, positions: Array) -> Equation:
+    kept = ~np.isin(np.arange(len(equation.endogenous)), positions)
+    encoded = equation.encoder.kept.copy()
+    encoded[encoded] = kept
+    return evolve(
+        equation,
+        regressors=masked_columns(equation.regressors, kept),
+        endogenous=equation.endogenous[kept],
+        independent=equation.independent[kept],
+        encoder=evolve(equation.encoder, kept=encoded),
+    )

@@ -1,134 +1,102 @@
-"""What the instruments can tell about the regressors, to first order."""
+"""Each condition's first stage, and what to tell the user if it is weak."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from typing import Any, TypeGuard
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
-from iv.affine import Design, triangle
+from iv.first_stage.overlap import OverlapWarning
+from iv.first_stage.stage import FirstStage, first_stage
+from iv.model.equation import Equation
+from iv.model.problem import Problem
 from oracles import Array
 
 STRONG_F = 10.0  # Staiger and Stock's rule of thumb
-CLEAR_F = 30.0  # what noise does not reach even as the best of many tries
-_MOST_IMPLIED = 400
-_DEPENDENT = 1e-7  # about the rounding of data that were once stored as float32
-
-
-def effective_rows(weights: Array) -> float:
-    """Kish's effective sample size, for weights that sum to one."""
-    return 1 / float(weights @ weights)
-
-
-@frozen(eq=False)
-class FirstStage:
-    """The linear structure of controls, excluded instruments and endogenous columns.
-
-    Each mask is over its own group of columns. A column is *new* if it is no linear function of a
-    constant and the columns before it, where the controls come before both other groups.
-    """
-
-    new_controls: Array
-    new_instruments: Array
-    new_endogenous: Array
-    nearly_redundant: Array
-    """The controls that are not new, yet differ from the others by more than float64's rounding."""
-    reproduced: Array
-    """The endogenous columns that are exact linear functions of controls and instruments."""
-    directions: Array
-    """The canonical combinations of the endogenous columns, as columns, strongest first."""
-    correlations: Array
-    statistics: Array
-    """The first-stage F of each direction. The last is that of Cragg and Donald, rescaled to
-    Sanderson and Windmeijer's degrees of freedom."""
-
-    @staticmethod
-    def of(
-        matrices: Sequence[Array],
-        controls: Array,
-        instruments: Array,
-        endogenous: Array,
-        weights: Array,
-    ) -> FirstStage:
-        """Three groups of the columns of some matrices, which are numbered end to end. The row
-        weights sum to one."""
-        # R has the columns' inner products, and only as many rows as there are columns.
-        order = 1 + np.concatenate([controls, instruments, endogenous]).astype(int)
-        small = triangle([Design.of(matrices, weights)], weights)[1:, order]
-        lengths = np.linalg.norm(small, axis=0)
-        lengths[lengths == 0] = 1.0
-        ends = np.cumsum([len(controls), len(instruments)])
-        small_controls, small_instruments, small_endogenous = np.hsplit(small / lengths, ends)
-
-        known, left_controls = _extend(small[:, :0], small_controls)
-        exogenous, left_instruments = _extend(known, small_instruments)
-        regressors, left_endogenous = _extend(known, small_endogenous)
-        new_endogenous = left_endogenous > _DEPENDENT
-        unexplained = small_endogenous - exogenous @ (exogenous.T @ small_endogenous)
-        reproduced = np.linalg.norm(unexplained, axis=0) < _DEPENDENT
-
-        excluded, own = exogenous[:, known.shape[1] :], regressors[:, known.shape[1] :]
-        _, singular, rotation = np.linalg.svd(excluded.T @ own)
-        correlations = np.zeros(own.shape[1])
-        correlations[: len(singular)] = singular
-        directions = np.zeros((len(endogenous), own.shape[1]))
-        loadings = own.T @ small_endogenous[:, new_endogenous]
-        directions[new_endogenous] = np.linalg.solve(loadings, rotation.T)
-        spare = max(effective_rows(weights) - exogenous.shape[1] - 1, 0)
-        tested = np.maximum(excluded.shape[1] - np.arange(own.shape[1]), 1)
-        statistics = spare / tested * correlations**2 / np.maximum(1 - correlations**2, 1e-15)
-        return FirstStage(
-            left_controls > _DEPENDENT,
-            left_instruments > _DEPENDENT,
-            new_endogenous,
-            (left_controls > 1e-12) & (left_controls <= _DEPENDENT),
-            reproduced,
-            directions / lengths[ends[1] :, None],
-            correlations,
-            statistics,
-        )
-
-    @staticmethod
-    def against(X: Array, Z: Array, weights: Array) -> FirstStage | None:
-        """With all of X endogenous and all of Z excluded. None if the columns are very many."""
-        own, given = np.split(np.arange(X.shape[1] + Z.shape[1]), [X.shape[1]])
-        if len(own) + len(given) > min(np.count_nonzero(weights) / 4, _MOST_IMPLIED):
-            return None
-        return FirstStage.of([X, Z], own[:0], given, own, weights)
-
-    @property
-    def explained(self) -> Array:
-        """The `reproduced` columns that are new."""
-        return self.new_endogenous & self.reproduced
-
-    @property
-    def identified(self) -> bool:
-        """Whether the instruments move every direction at all."""
-        return bool(np.all(self.correlations > _DEPENDENT))
-
-    @property
-    def weakest(self) -> float:
-        """The lowest F of any direction; infinite if nothing is endogenous."""
-        return float(self.statistics.min(initial=np.inf))
-
-
-def _extend(basis: Array, columns: Array) -> tuple[Array, Array]:
-    """Gram-Schmidt on unit columns: the longer orthonormal basis, and what each column had left."""
-    left, count = np.zeros(columns.shape[1]), basis.shape[1]
-    axes = np.vstack([basis.T, columns.T])
-    for position, column in enumerate(columns.T):
-        for _ in range(2):  # the second pass removes the rounding of the first
-            column = column - (axes[:count] @ column) @ axes[:count]
-        left[position] = np.linalg.norm(column)
-        if left[position] > _DEPENDENT:
-            axes[count], count = column / left[position], count + 1
-    return axes[:count].T, left
+_DETERMINED = (
+    " The instruments are steps, curves or interactions of the controls, which a flexible model"
+    " does not rule out of the outcome. If you mean to rule them out, use LinearIV."
+)
 
 
 class WeakInstrumentWarning(UserWarning):
     """The instruments barely move an endogenous regressor, so the fit says little about it."""
+
+
+@frozen(eq=False)
+class StagedProblem:
+    """A problem whose controls are partialled out, and the first stage of each of its conditions.
+    That is None for a condition with no equation, or with too many columns."""
+
+    problem: Problem
+    stages: Sequence[FirstStage | None]
+
+    @staticmethod
+    def of(problem: Problem) -> StagedProblem:
+        """This is where the controls' functions and the instruments' curves are learned."""
+        stages = [
+            first_stage(each.equation, problem.is_flexible) if _measurable(each.equation) else None
+            for each in problem.conditions
+        ]
+        pairs = zip(problem.conditions, stages, strict=True)
+        conditions = (each if s is None else evolve(each, equation=s.equation) for each, s in pairs)
+        return StagedProblem(evolve(problem, conditions=tuple(conditions)), stages)
+
+    def take(self, rows: Array) -> StagedProblem:
+        """On some row numbers, with what was learned on all."""
+        problem = self.problem.take(rows)
+        equations = [each.equation for each in problem.conditions]
+        return StagedProblem(
+            problem, [FirstStage.of(e) if _measurable(e) else None for e in equations]
+        )
+
+    @property
+    def measured(self) -> list[FirstStage]:
+        """The stages that there are."""
+        return [stage for stage in self.stages if stage is not None]
+
+    @property
+    def strength(self) -> float:
+        """The lowest F of any equation."""
+        return min((stage.strength for stage in self.measured), default=np.inf)
+
+    def strength_on(self, rows: Array) -> float:
+        """The same on the rows of a mask."""
+        equations = [stage.equation for stage in self.measured]
+        own = [each.take(np.flatnonzero(rows)) for each in equations if each.weights @ rows]
+        return min((FirstStage.of(each).strength for each in own), default=np.inf)
+
+    @property
+    def notes(self) -> list[str]:
+        """Which rows the instruments leave unmoved, for a summary."""
+        return [note for each in self.measured if (note := each.equation.learned.unmoved)]
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """For a summary."""
+        facts = {"Rows": len(self.problem), **self.problem.clusters.facts}
+        schemas = [domain.encoder.schema for domain in self.problem.domains]
+        factors = [
+            f"{s.name(k)} ({len(s.levels[k] or ()):,} levels)" for s in schemas for k in s.absorbed
+        ]
+        if factors:
+            facts["Fixed effects"] = ", ".join(dict.fromkeys(factors))
+        return facts | ({"First-stage F": self.strength} if self.strength < np.inf else {})
+
+    def warn(self, stacklevel: int) -> None:
+        """Of weak instruments, and of rows that they do not move."""
+        for stage in self.measured:
+            hint = _DETERMINED * stage.equation.learned.determine_instruments
+            warn_if_weak(stage.strength, stage.equation.encoder.label, stacklevel + 1, hint)
+        for note in self.notes:
+            warnings.warn(note, OverlapWarning, stacklevel=stacklevel + 1)
+
+
+def _measurable(equation: Equation | None) -> TypeGuard[Equation]:
+    return equation is not None and equation.collinearity is not None
 
 
 def warn_if_weak(statistic: float, subject: str, stacklevel: int, hint: str = "") -> None:

@@ -9,13 +9,14 @@ from attrs import evolve, frozen
 from scipy.special import stdtrit
 
 from iv.first_stage.strength import STRONG_F
-from iv.inference.bound import Bound
-from iv.inference.effect import WEAK_NOTE, check_level
+from iv.inference.effect import WEAK_NOTE
 from iv.inference.functionals import treatment
 from iv.inference.refit import averages_along, refit
+from iv.inference.setup import Setup
 from iv.report.plots import plot_band
 from iv.report.summary import Summarized, Summary
-from iv.sieve.tuning import tune
+from iv.report.tables import check_level
+from iv.selection.select import defers, select
 from oracles import Array
 from saddleplay.tables.table import Table
 from saddleplay.threads import one_blas_thread
@@ -105,17 +106,17 @@ def confidence_band(
     check_level(level)
     if unused := {"by", "n_folds", "n_repeats", "riesz"} & keywords.keys():
         raise TypeError(f"confidence_band does not take {sorted(unused)}.")
-    bound = Bound.of(estimator, X, y, keywords)
-    problem, settings = bound.problem, bound.estimator.settings(bound.problem)
+    setup = Setup.of(estimator, X, y, keywords)
+    problem, settings = setup.problem, setup.estimator.settings(setup.problem)
     domain = problem.domains[0]
     learner = domain.unknown.learner
-    single = len(problem.restrictions) == len(problem.domains) == len(domain.points) == 1
-    if not (single and settings.compressed and learner.is_continuous):
+    single = len(problem.conditions) == len(problem.domains) == len(domain.points) == 1
+    if not (single and settings.on_moments and learner.is_continuous):
         raise ValueError(
             "A band needs one condition, one unknown and smooth classes, as in MinimaxIV() or"
             " LinearIV(). Otherwise use an effect such as average_derivative."
         )
-    table, key = treatment(bound, column)
+    table, key = treatment(setup, column)
     table = table.take(problem.counted)
     weights = domain.supports[0]
     values, weights = table.numbers(key)[weights > 0], weights[weights > 0]
@@ -124,30 +125,33 @@ def confidence_band(
     with one_blas_thread():
         levels, scale = settings.standardization(problem)
         standard = problem.standardized(levels, scale)
-        tuned = tune(standard, scale)
         moved = [
-            k for k, (origin, _) in enumerate(domain.reader.keys) if origin in table.dependents(key)
+            k
+            for k, (origin, _) in enumerate(domain.encoder.keys)
+            if origin in table.dependents(key)
         ]
-        sizes, root = refit(standard, tuned, moved, bound)
+        defer = defers(problem) and bool(domain.endogenous[moved].all())
+        selection = select(standard, setup.staged.stages, scale, defer)
+        sizes, root = refit(selection, moved)
         both, points = np.column_stack([sizes, root]), np.r_[x - step, x, x + step]
         low, middle, high = np.split(
-            averages_along(bound, tuned, both, table, key, moved, points), 3
+            averages_along(setup, selection, both, table, key, moved, points), 3
         )
-    rng = np.random.default_rng(bound.draws()[0][0].seed)
+    rng = np.random.default_rng(setup.draws()[0][0].seed)
     edges = np.histogram_bin_edges(x, min(30, len(x)))
     density = np.histogram(values, edges, weights=weights)
-    facts = {k: v for k, v in bound.facts.items() if k != "Cross-fitting"}
-    outcome = bound.data.whole(y, "y").name_of(0, "Outcome") if y is not None else "Curve"
+    facts = {k: v for k, v in setup.facts.items() if k != "Cross-fitting"}
+    outcome = setup.data.whole(y, "y").name_of(0, "Outcome") if y is not None else "Curve"
 
     def band(label: str, averages: Array, offset: float) -> Band:
         errors = np.linalg.norm(averages[:, 1:], axis=1)
         standard = averages[:, 1:] / np.where(errors > 0, errors, np.inf)[:, None]
         root = np.asarray(np.linalg.qr(standard.T, "r"))
         sups = np.abs(rng.standard_normal((_DRAWS, len(root))) @ root).max(axis=1)
-        each = float(stdtrit(bound.clusters.count - 1, (1 + level) / 2))
+        each = float(stdtrit(problem.clusters.count - 1, (1 + level) / 2))
         inflation = each / float(stdtrit(1e9, (1 + level) / 2))
         critical = each, max(each, inflation * float(np.quantile(sups, level)))
-        errors = np.where(bound.weakest < STRONG_F, np.inf, scale * errors)
+        errors = np.where(setup.staged.strength < STRONG_F, np.inf, scale * errors)
         estimate = offset + scale * averages[:, 0]
         return Band(table.name_of(key), label, x, estimate, errors, level, critical, density, facts)
 

@@ -7,17 +7,16 @@ treatment is a column of zeros and ones.
 from typing import Any
 
 import numpy as np
-from attrs import evolve
 from sklearn.base import clone
 
-from iv.declaration import Term
-from iv.inference.bound import Bound
+from iv.estimators.nested import NestedEquations
+from iv.estimators.single import SingleEquation
 from iv.inference.effect import Effect
 from iv.inference.engine import cross_fit
 from iv.inference.functionals import difference
 from iv.inference.scores import Scores
-from iv.nested import NestedEquations
-from iv.single import SingleEquation
+from iv.inference.setup import Setup
+from iv.model.declaration import Term
 from oracles import Array
 from saddleplay.tables.table import Table, check_aligned
 
@@ -56,9 +55,9 @@ def proximal_effect(
     model = _require(estimator, SingleEquation).set_params(
         endogenous=[1 + j for j in range(len(W.columns))]
     )
-    bound = Bound.of(model, regressors, y, keywords | {"instruments": Z})
+    setup = Setup.of(model, regressors, y, keywords | {"instruments": Z})
     terms = difference(regressors.changed(0, 0), regressors.changed(0, 1))
-    return cross_fit(bound, terms, "effect").effect("Proximal treatment effect", bound)
+    return cross_fit(setup, terms, "effect").effect("Proximal treatment effect", setup)
 
 
 def proximal_mediation(
@@ -102,22 +101,20 @@ def proximal_mediation(
     final = Table.join([W, X], "the outcome_proxies and controls")
     bridge = Table.join([W, M, X], "the outcome_proxies, mediators and controls")
     data = keywords | {"instruments": Z, "bridge": bridge, "bridge_instruments": Z}
-    bounds, means = [], []
+    setups, means = [], []
     for a, e in (0, 0), (1, 0), (1, 1):
         subsets = treated == a, treated == e
-        bounds.append(Bound.of(model, final, y, data | {"subsets": subsets}, warn=a == e))
-        everyone = np.ones(len(bounds[-1].problem), bool)
-        means.append(cross_fit(bounds[-1], [Term((), None, final)], "", everyone))
+        setups.append(Setup.of(model, final, y, data | {"subsets": subsets}, warn=a == e))
+        everyone = np.ones(len(setups[-1].problem), bool)
+        means.append(cross_fit(setups[-1], [Term((), None, final)], "", everyone))
     parts = {
         "direct": means[1] - means[0],
         "indirect": means[2] - means[1],
         "total": means[2] - means[0],
     }
-    weakest = min(bound.weakest for bound in bounds)
+    weakest = min(setups, key=lambda each: each.staged.strength)
     # Unlike medians, the means over the repeats add up.
-    return Scores.joined(parts).effect(
-        "Proximal mediation", evolve(bounds[0], weakest=weakest), np.mean
-    )
+    return Scores.joined(parts).effect("Proximal mediation", weakest, np.mean)
 
 
 def long_term_effect(
@@ -159,10 +156,10 @@ def long_term_effect(
     final = Table.join([D, X], "the treatment and controls")
     bridge = Table.join([S, D if is_latent else None, X], "the surrogates and controls")
     nested = _require(estimator, NestedEquations).set_params(endogenous=[], bridge_endogenous=[])
-    bound = Bound.of(nested, final, y, keywords | {"bridge": bridge, "subsets": (~trial, trial)})
+    setup = Setup.of(nested, final, y, keywords | {"bridge": bridge, "subsets": (~trial, trial)})
     terms = difference(final.changed(0, 0), final.changed(0, 1))
-    population = (trial != is_latent)[bound.problem.counted]
-    return cross_fit(bound, terms, "effect", population).effect("Long-term effect", bound)
+    population = (trial != is_latent)[setup.problem.counted]
+    return cross_fit(setup, terms, "effect", population).effect("Long-term effect", setup)
 
 
 def _read(**given: Any) -> list[Any]:

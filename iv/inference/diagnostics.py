@@ -6,20 +6,21 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from scipy.special import chdtrc
 
-from iv.declaration import Condition, Unknown
-from iv.estimator import MomentEstimator
-from iv.first_stage.strength import STRONG_F, effective_rows
-from iv.held_out import RankPowers, contributions
-from iv.inference.bound import Bound
+from iv.estimators.least_squares import linear_fits
+from iv.estimators.score import RankPowers, contributions
+from iv.first_stage.controls import with_control_functions
+from iv.first_stage.stage import FirstStage, curved_stage
+from iv.first_stage.strength import STRONG_F
 from iv.inference.folds import Fold, fit_without, warn_of
-from iv.inference.least_squares import LeastSquares
-from iv.inputs.equation import Equation
+from iv.inference.setup import Setup
+from iv.model.equation import ControlFunctions, Equation
+from iv.regression.partialling import Partialling
 from iv.report.summary import Summarized, Summary
 from oracles import Array
-from saddleplay.linalg import whiten
+from saddleplay.linalg import effective_rows, whiten
 from saddleplay.slices import some_rows
 from saddleplay.tasks import run_tasks
 
@@ -30,7 +31,7 @@ class Strength(NamedTuple):
     """How the instruments move one endogenous column, beyond what the controls do.
 
     `f` and `partial_r2` are the linear first stage's, and `robust_f` is its Wald statistic per
-    instrument. The nonparametric pair compares two regressions with `Automatic` classes.
+    instrument. The nonparametric pair allows for curves in the controls and the instruments.
     `ill_posedness` is how much more noise a cubic in the column suffers than in a regression: one
     over the instruments' least canonical correlation with such cubics.
     """
@@ -93,58 +94,56 @@ def diagnose(estimator: Any, X: Any, y: Any, **keywords: Any) -> Diagnostics:
     >>> round(report.strengths[0].partial_r2, 1), report.moment_tests[0].p_value < 0.001
     (0.8, True)
     """
-    bound = Bound.of(estimator, X, y, {"n_folds": 5, "n_repeats": 1} | keywords)
-    problem, folds = bound.problem, bound.draws()[0]
+    setup = Setup.of(estimator, X, y, {"n_folds": 5, "n_repeats": 1} | keywords)
+    problem, folds = setup.problem, setup.draws()[0]
     held = run_tasks(
-        _residuals, (bound.estimator, problem), folds, bound.options.n_jobs, bound.options.verbose
+        _residuals,
+        (setup.estimator, setup.staged),
+        folds,
+        setup.options.n_jobs,
+        setup.options.verbose,
     )
-    residuals = np.empty((len(problem.restrictions), len(problem)))
+    residuals = np.empty((len(problem.conditions), len(problem)))
     residuals[:, np.concatenate([fold.rows for fold in folds])] = np.hstack(
         [own for own, _ in held]
     )
     warn_of([message for _, messages in held for message in messages], stacklevel=2)
     tests = []
-    for each, residual in zip(problem.restrictions, residuals, strict=True):
+    for each, residual in zip(problem.conditions, residuals, strict=True):
+        if each.stated is not None and (each.fixed_effects or each.stated.learned.rough):
+            residual = Partialling.of_controls(each.stated).remove(residual[:, None])[:, 0]
         added = list(contributions(residual, each.given, each.weights, each.excluded, each.probes))
-        root = whiten(bound.clusters.covariance(added))
+        root = whiten(each.fixed_effects.groups(problem.clusters).covariance(added))
         statistic = float(np.sum((sum(own.sum(axis=0) for _, own in added) @ root) ** 2))
         tests.append(MomentTest(statistic, root.shape[1], float(chdtrc(root.shape[1], statistic))))
-    strengths = [found for stage in bound.stages for found in _strengths(stage.equation, bound)]
-    return Diagnostics(strengths, tests, bound.facts)
+    strengths = [
+        found for stage in setup.staged.measured for found in _strengths(stage, problem.is_flexible)
+    ]
+    return Diagnostics(strengths, tests, setup.facts)
 
 
 def _residuals(shared: Any, fold: Fold) -> tuple[Array, list[str]]:
-    estimator, problem = shared
+    estimator, staged = shared
     shortfalls: list[str] = []
-    curves = fit_without(estimator, problem, fold, shortfalls)
-    return np.array(problem.residuals(curves, fold.rows)), shortfalls
+    curves = fit_without(estimator, staged, fold, shortfalls)
+    return np.array(staged.problem.residuals(curves, fold.rows)), shortfalls
 
 
-class _Regression(MomentEstimator):
-    def declare(self, X: Any, y: Any) -> Condition:
-        return Condition(y - Unknown()(X), given=X)
-
-
-def _unexplained(X: Array, target: Array, weights: Array) -> tuple[Array, float]:
-    """The residuals of a regression, and its degrees of freedom."""
-    if not X.shape[1]:
-        return target - weights @ target, 1.0
-    model = _Regression().fit(X, target, sample_weight=weights)
-    return target - model.predict(X), 1 + sum(each.degrees_of_freedom for each in model.choices_)
-
-
-def _strengths(equation: Equation, bound: Bound) -> list[Strength]:
-    found, weights, rows = [], equation.weights, effective_rows(equation.weights)
-    controls = equation.instruments[:, ~equation.excluded]
-    for column, linear in LeastSquares.of(equation, None).first_stages(bound.clusters).items():
-        x = equation.regressors[:, column]
-        before, used = _unexplained(controls, x, weights)
-        after, more = _unexplained(equation.instruments, x, weights)
-        share = max(1 - float(weights @ after**2) / float(weights @ before**2), 0.0)
-        statistic = share / max(1 - share, 1e-15) * (rows - more) / max(more - used, 1)
-        name = equation.reader.names[column]
-        found.append(Strength(name, *linear, statistic, share, _ill_posedness(equation, x)))
-    return found
+def _strengths(stage: FirstStage, flexible: bool) -> list[Strength]:
+    equation, nothing = stage.equation, stage.equation.curves[:, :0]
+    lines = evolve(equation, learned=ControlFunctions(nothing), curves=nothing)
+    learned = evolve(equation, curves=nothing) if flexible else with_control_functions(equation)
+    linear, curved = linear_fits(FirstStage.of(lines)), linear_fits(curved_stage(learned))
+    return [
+        Strength(
+            equation.encoder.names[k],
+            *fit,
+            curved[k].robust_f,
+            curved[k].partial_r2,
+            _ill_posedness(equation, equation.regressors[:, k]),
+        )
+        for k, fit in linear.items()
+    ]
 
 
 def _ill_posedness(equation: Equation, x: Array) -> float:

@@ -11,30 +11,10 @@ from scipy.special import stdtr, stdtrit
 
 from iv.report.plots import plot_effect
 from iv.report.summary import Summarized, Summary
+from iv.report.tables import check_level, coefficient_table
 from oracles import Array
 
 WEAK_NOTE = "Where the instruments are weak, the data put no limit on the effect."
-
-
-def check_level(level: float) -> float:
-    """A confidence level, which must lie strictly between 0 and 1."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.95, but is {level!r}.")
-    return level
-
-
-def coefficient_table(
-    names: Sequence[str],
-    estimates: Array,
-    errors: Array,
-    p_values: Array,
-    intervals: Array,
-    level: float,
-) -> dict[str, Any]:
-    """The columns of a summary of estimates."""
-    percent = f"{100 * level:g}%"
-    table = {"term": names, "estimate": estimates, "std. error": errors, "p-value": p_values}
-    return table | {f"{percent} lower": intervals[:, 0], f"{percent} upper": intervals[:, 1]}
 
 
 @frozen(eq=False, repr=False)
@@ -58,6 +38,7 @@ class Effect(Summarized):
     weak: Array | bool = False
     step: float | None = None
     facts: Mapping[str, Any] = field(factory=dict)
+    notes: Sequence[str] = ()
 
     def _shaped(self, values: Array) -> Any:
         return float(values[0]) if len(self.names) == 1 else values
@@ -91,7 +72,10 @@ class Effect(Summarized):
         table = coefficient_table(self.names, self.estimates, errors, p_values, intervals, level)
         step = {} if self.step is None else {"Central difference": f"±{self.step:.3g}"}
         return Summary(
-            self.title, {**self.facts, **step}, table, [WEAK_NOTE] * bool(np.any(self.weak))
+            self.title,
+            {**self.facts, **step},
+            table,
+            [*[WEAK_NOTE] * bool(np.any(self.weak)), *self.notes],
         )
 
     def plot(self, level: float = 0.95, ax: Any = None) -> Any:

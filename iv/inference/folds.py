@@ -13,9 +13,9 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_scalar
 
-from iv.curves import Curve
-from iv.estimator import MomentEstimator
-from iv.problem import Problem
+from iv.estimators.base import MomentEstimator
+from iv.first_stage.strength import StagedProblem
+from iv.model.curves import Curve
 from oracles import Array
 
 
@@ -74,13 +74,13 @@ class Fold(NamedTuple):
 
 
 def fit_without(
-    estimator: MomentEstimator, problem: Problem, fold: Fold, shortfalls: list[str]
+    estimator: MomentEstimator, staged: StagedProblem, fold: Fold, shortfalls: list[str]
 ) -> Sequence[Curve]:
     """The curves fitted on the rows outside a fold, or on all rows if it holds them all. A worker's
     warnings would be lost, so any goes to `shortfalls`."""
-    others = np.ones(len(problem), bool)
+    others = np.ones(len(staged.problem), bool)
     others[fold.rows] = False
-    training = problem.take(np.flatnonzero(others)) if others.any() else problem
+    training = staged.take(np.flatnonzero(others)) if others.any() else staged
     solution = clone(estimator).set_params(random_state=fold.seed).solve(training, warn=False)
     shortfalls += filter(None, [solution.shortfall])
     return solution.curves

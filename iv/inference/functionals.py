@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from iv.declaration import Residual, Term, Unknown, linear_terms
-from iv.inference.bound import Bound
 from iv.inference.effect import Effect
 from iv.inference.engine import cross_fit
-from iv.problem import Domain
+from iv.inference.setup import Setup
+from iv.model.declaration import Residual, Term, Unknown, linear_terms
+from iv.model.problem import Domain
 from oracles import Array
 from saddleplay.tables.table import Table
 
@@ -39,9 +39,9 @@ def linear_functional(
     >>> round(effect.estimate, 1)
     1.0
     """
-    bound = Bound.of(estimator, X, y, keywords)
-    terms = linear_terms(lambda g: functional(g, bound.argument))
-    return cross_fit(bound, terms, "functional").effect("Linear functional", bound)
+    setup = Setup.of(estimator, X, y, keywords)
+    terms = linear_terms(lambda g: functional(g, setup.argument))
+    return cross_fit(setup, terms, "functional").effect("Linear functional", setup)
 
 
 def average_derivative(
@@ -67,25 +67,39 @@ def average_derivative(
     >>> low < 2 < high
     True
     """
-    bound = Bound.of(estimator, X, y, keywords)
-    table, key = treatment(bound, column)
+    setup = Setup.of(estimator, X, y, keywords)
+    table, key = treatment(setup, column)
     values = table.numbers(key)
     if step is None:
-        step = _default_step(values[bound.problem.counted], bound.problem.domains[bound.target])
+        step = _default_step(
+            values[setup.problem.counted],
+            setup.problem.domains[setup.target],
+            _may_jump(setup, table, key),
+        )
     if not 0 < step < np.inf:
         raise ValueError(f"step must be a positive number, but is {step!r}.")
     terms = difference(
         table.changed(key, values - step), table.changed(key, values + step), 2 * step
     )
-    effect = cross_fit(bound, terms, table.name_of(key)).effect("Average derivative", bound)
+    effect = cross_fit(setup, terms, table.name_of(key)).effect("Average derivative", setup)
     return evolve(effect, step=step)
 
 
-def _default_step(values: Array, domain: Domain) -> float:
+def _may_jump(setup: Setup, table: Table, key: Any) -> bool:
+    """Trees predict what the controls do, whatever the class."""
+    domain, equations = setup.problem.domains[setup.target], setup.problem.equations
+    controls = domain.encoder.schema.origins[domain.encoder.kept][~domain.endogenous]
+    rough = equations is not None and equations[setup.target].learned.rough
+    return not domain.unknown.learner.is_continuous or bool(
+        rough and set(controls) & set(table.dependents(key))
+    )
+
+
+def _default_step(values: Array, domain: Domain, may_jump: bool) -> float:
     weights = domain.supports[0]
     values, weights = values[weights > 0], weights[weights > 0]
     spread = float(np.cov(values, aweights=weights, ddof=0) ** 0.5)
-    if domain.unknown.learner.is_continuous:
+    if not may_jump:
         return spread * _SMOOTH_STEP
     # A tree jumps midway between two values, so on a grid only whole gaps measure its slope.
     step, gaps = spread * _ROUGH_STEP, np.diff(np.unique(values))
@@ -107,12 +121,12 @@ def shift_effect(
     >>> round(shift_effect(MinimaxIV(), x, 3 * x + confounder, instruments=z, shift=2).estimate)
     6
     """
-    bound = Bound.of(estimator, X, y, keywords)
-    table, key = treatment(bound, column)
-    moves = shift if np.isscalar(shift) else bound.data.whole(shift, "shift").numbers(0)
+    setup = Setup.of(estimator, X, y, keywords)
+    table, key = treatment(setup, column)
+    moves = shift if np.isscalar(shift) else setup.data.whole(shift, "shift").numbers(0)
     terms = difference(table, table.changed(key, table.numbers(key) + moves))
     name = f"{table.name_of(key)} {format(shift, '+g') if np.isscalar(shift) else 'shifted'}"
-    return cross_fit(bound, terms, name).effect("Effect of a shift", bound)
+    return cross_fit(setup, terms, name).effect("Effect of a shift", setup)
 
 
 def contrast_effect(
@@ -135,12 +149,12 @@ def contrast_effect(
     >>> round(effect.estimate)
     3
     """
-    bound = Bound.of(estimator, X, y, keywords)
-    table, key = treatment(bound, column)
+    setup = Setup.of(estimator, X, y, keywords)
+    table, key = treatment(setup, column)
     before, after = values
     terms = difference(table.changed(key, before), table.changed(key, after))
     name = f"{table.name_of(key)}: {after} vs {before}"
-    return cross_fit(bound, terms, name).effect("Average contrast", bound)
+    return cross_fit(setup, terms, name).effect("Average contrast", setup)
 
 
 def difference(before: Table, after: Table, divisor: float = 1.0) -> list[Term]:
@@ -148,18 +162,20 @@ def difference(before: Table, after: Table, divisor: float = 1.0) -> list[Term]:
     return [Term((1 / divisor,), None, after), Term((-1 / divisor,), None, before)]
 
 
-def treatment(bound: Bound, column: Any) -> tuple[Table, Any]:
+def treatment(setup: Setup, column: Any) -> tuple[Table, Any]:
     """The unknown's argument on all the user's rows, and the key of a column that it reads."""
-    table, domain = bound.data.whole(bound.argument, "X"), bound.problem.domains[bound.target]
-    origins = np.array([origin for origin, _ in domain.reader.keys])
+    table, domain = setup.data.whole(setup.argument, "X"), setup.problem.domains[setup.target]
+    origins = np.array([origin for origin, _ in domain.encoder.keys])
     if column is None:
         candidates = origins[domain.endogenous] if domain.endogenous.any() else origins
         if len(keys := table.sources(np.unique(candidates).tolist())) != 1:
             raise ValueError(f"Say which of {keys} to move, with column=.")
         (column,) = keys
+    if equations := setup.problem.equations:
+        origins = origins[~equations[setup.target].absorbed]
     if lost := set(table.dependents(column)) - set(origins.tolist()):
         raise ValueError(
-            f"{table.title(min(lost))} is constant, or a linear function of other columns, so its"
-            " own effect cannot be estimated."
+            f"{table.title(min(lost))} is constant, a linear function of other columns, or absorbed"
+            " by fixed effects, so its own effect cannot be estimated."
         )
     return table, column

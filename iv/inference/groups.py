@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from iv.inference.bound import Bound
+from iv.inference.setup import Setup
 from oracles import Array
 
 _MOST_GROUPS, _LEAST_GROUP = 50, 20
 
 
-def groups_of(bound: Bound, name: str, population: Array) -> tuple[list[str], list[Array]]:
+def groups_of(setup: Setup, name: str, population: Array) -> tuple[list[str], list[Array]]:
     """The name and the mask of each group that `by` makes of the population, or of it whole."""
-    if bound.options.by is None:
+    if setup.options.by is None:
         return [name], [population]
-    table = bound.data.labels(bound.options.by, "by")
+    table = setup.data.labels(setup.options.by, "by")
     labels, codes = table.take(population).groups()
     sizes = np.bincount(codes)
     if len(labels) > _MOST_GROUPS or sizes.min() < _LEAST_GROUP:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from iv.inference.bound import Bound
-from iv.sieve.evidence import Evidence
-from iv.sieve.stages import coefficients, components_of, function_of, ranks_of
-from iv.sieve.tuned import Tuned
+from iv.inference.setup import Setup
+from iv.regression.revision import coefficients
+from iv.selection.noise import MomentNoise
+from iv.selection.selected import Selection
 from oracles import Array
-from oracles.classes.blocks import expand
+from oracles.classes.blocks import Trait, components_of, expand, ranks_of
 from saddleplay.slices import chunks, spans
 from saddleplay.tables.table import Table
 
@@ -20,7 +20,13 @@ _DROP = 1.92  # of log evidence: a variance is at the top of its 95% likelihood 
 
 
 def averages_along(
-    bound: Bound, tuned: Tuned, both: Array, table: Table, key: Any, moved: list[int], x: Array
+    setup: Setup,
+    selection: Selection,
+    both: Array,
+    table: Table,
+    key: Any,
+    moved: list[int],
+    x: Array,
 ) -> Array:
     """At each x, the mean over the rows of the functions whose coefficients are `both`'s columns:
     the fit, and then a root of its error's covariance.
@@ -28,9 +34,11 @@ def averages_along(
     The mean at one x is over all rows. The change from there is over one row if it is the same on
     all, and otherwise over up to 3,000, whose own error joins the root.
     """
-    reader, weights = bound.problem.domains[0].reader, bound.problem.domains[0].supports[0]
+    encoder, weights = setup.problem.domains[0].encoder, setup.problem.domains[0].supports[0]
     everything, changing, additive = [], [], True
-    for block, own in zip(tuned.blocks, spans(block.width for block in tuned.blocks), strict=True):
+    for block, own in zip(
+        selection.blocks, spans(block.width for block in selection.blocks), strict=True
+    ):
         if both[own].any():
             everything.append((block.features, both[own]))
             if touched := [c for c in block.components if set(c.columns) & set(moved)]:
@@ -38,7 +46,7 @@ def averages_along(
                 additive &= all(c.linear or set(c.columns) <= set(moved) for c in touched)
 
     def held_at(value: float) -> Array:
-        return reader.encode(table.changed(key, value), weights > 0)
+        return encoder.encode(table.changed(key, value), weights > 0)
 
     anchor = float(np.median(table.numbers(key)[weights > 0]))
     anchored = held_at(anchor)
@@ -58,7 +66,7 @@ def averages_along(
         shares = np.full(len(rows), 1 / len(rows))
     grid, means, each_row = np.append(anchor, x), [], []
     for part in np.array_split(grid, min(len(grid), 1 + len(grid) * len(rows) // 20_000)):
-        points = reader.encode(
+        points = encoder.encode(
             table.pick(np.tile(rows, len(part))).changed(key, part.repeat(len(rows)))
         )
         values = [
@@ -72,20 +80,18 @@ def averages_along(
     return np.hstack([averages, sampling]) if sampled else averages
 
 
-def refit(problem: Any, tuned: Tuned, moved: list[int], bound: Bound) -> tuple[Array, Array]:
+def refit(selection: Selection, moved: list[int]) -> tuple[Array, Array]:
     """The coefficients on all features, and a root of their error's covariance."""
-    blocks, (projection,), (half,) = tuned.blocks, tuned.projections, tuned.halves
-    rows, variances = tuned.rows, tuned.variances
+    blocks, (projection,), (half,) = selection.blocks, selection.projections, selection.halves
+    rows, variances = selection.rows, selection.variances
     effects = expand(rows[:, 1:], blocks)
     dispersion = 0.0  # a penalty that the user fixed is no prior, so it says nothing of the bias
-    if tuned.search is not None:
-        dispersion = float(tuned.search.posterior.noise[0])
-        evidence = tuned.search.evidence
-        generous = Evidence(evidence.blocks, evidence.hessian).generous(
-            tuned.search.posterior, tuned.search.slopes, _DROP
-        )
+    if selection.search is not None:
+        dispersion = float(selection.search.posterior.noise[0])
+        evidence, slopes, posterior = selection.search
+        generous = evidence.generous(posterior, slopes, _DROP)
         own = [
-            c.kind == "bent" or c.linear or v > 0
+            Trait.CATCH_ALL in c.traits or c.linear or v > 0
             for c, v in zip(components_of(blocks), variances, strict=True)
         ]
         touched = [bool(set(moved) & set(c.columns)) for c in components_of(blocks)]
@@ -94,18 +100,14 @@ def refit(problem: Any, tuned: Tuned, moved: list[int], bound: Bound) -> tuple[A
             np.logical_and(own, touched), np.maximum(variances, generous.clip(max=1.0)), variances
         )
     ranks = ranks_of(blocks)
-    each, priorities = np.repeat(variances, ranks), np.repeat(tuned.priorities, ranks)
+    each, priorities = np.repeat(variances, ranks), np.repeat(selection.priorities, ranks)
     effects, priorities = effects[:, each > 0], priorities[each > 0]
-    penalties = priorities * np.sqrt(tuned.temperature / each[each > 0])
+    penalties = priorities * np.sqrt(selection.temperature / each[each > 0])
     solver = np.linalg.pinv(np.vstack([effects, np.diag(penalties)]), 1e-12)
     estimate, bias = -solver[:, : len(rows)] @ rows[:, 0], solver[:, len(rows) :]
     sizes = coefficients(blocks, variances, estimate)
-    (residual,) = problem.residuals([function_of(blocks, sizes)])
-    observed = bound.clusters.covariance(
-        projection.influence(residual, np.concatenate(sizes), chunks(len(residual)))
-    )
-    half = half @ projection.whitener.T
-    spectrum, axes = np.linalg.eigh(half @ observed @ half.T)
-    noise = solver[:, : len(rows)] @ axes * np.sqrt(spectrum.clip(min=0))
-    root = np.hstack([noise, bias * priorities * np.sqrt(tuned.temperature * dispersion)])
+    noise = MomentNoise.of(projection, np.concatenate([[1.0], *sizes, [0.0]]))
+    spectrum, axes = np.linalg.eigh(noise.sandwich(noise.own, half))
+    sampling = solver[:, : len(rows)] @ axes * np.sqrt(spectrum.clip(min=0))
+    root = np.hstack([sampling, bias * priorities * np.sqrt(selection.temperature * dispersion)])
     return np.concatenate(sizes), np.vstack(coefficients(blocks, variances, root))

@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
-from iv.declaration import Condition, Residual, Unknown
-from iv.estimator import MomentEstimator
-from iv.inputs.reader import Reader
-from iv.problem import Domain, Probe, Problem, Reading, Restriction
+from iv.estimators.base import MomentEstimator
+from iv.first_stage.strength import StagedProblem
+from iv.model.declaration import Condition, Residual, Unknown
+from iv.model.encoder import Encoder
+from iv.model.problem import Call, Domain, EncodedCondition, Probe, Problem
 from oracles import Array
 
 
@@ -35,27 +37,27 @@ class RieszRepresenter(MomentEstimator):
 
 def adjoint(
     problem: Problem, target: int, points: Array, probes: Sequence[Probe], riesz: MomentEstimator
-) -> Problem:
-    """One unknown qₘ on each restriction's instruments, last first, and one restriction for each
+) -> StagedProblem:
+    """One unknown qₘ on each condition's instruments, last first, and one condition for each
     function gⱼ: that Σₘ Eₘ[qₘ·rₘ], plus the functional, has no derivative along gⱼ.
 
     The functional is Σᵢ weightᵢ·Σ coefficientᵢ·g(pointsᵢ) over the `probes`, on function `target`,
     whose own argument `points` is complete wherever a probe is read.
     """
     if any(len(domain.points) > 1 for domain in problem.domains) or any(
-        r.probes for r in problem.restrictions
+        r.probes for r in problem.conditions
     ):
         raise ValueError(
             "Inference needs each unknown to have one argument, and no condition to have a"
             " functional."
         )
-    originals = problem.restrictions[::-1]
+    originals = problem.conditions[::-1]
     unknowns = [Unknown(f"q{len(originals) - m}") for m in range(len(originals))]
     filled = riesz.unknowns(unknowns, [each.weights for each in originals])
     domains = [
         Domain(
             unknown,
-            Reader.plain("instruments", each.given.shape[1]),
+            Encoder.plain("instruments", each.given.shape[1]),
             (each.given,),
             (each.weights,),
             each.excluded,
@@ -63,14 +65,11 @@ def adjoint(
         for unknown, each in zip(filled, originals, strict=True)
     ]
     critics = riesz.adversaries([None] * len(problem.domains))
-    restrictions = []
+    conditions = []
     for j, critic in zip(reversed(range(len(problem.domains))), critics, strict=True):
         domain, own = problem.domains[j], probes if j == target else ()
         uses = [
-            (m, each, r)
-            for m, each in enumerate(originals)
-            for r in each.readings
-            if r.function == j
+            (m, each, r) for m, each in enumerate(originals) for r in each.calls if r.function == j
         ]
         read = np.any([each.weights > 0 for _, each, _ in uses], axis=0)
         for probe in own:
@@ -78,16 +77,16 @@ def adjoint(
         share = float(problem.weights @ read)
         weights = problem.weights * read / share
         ratios = np.where(read, share / problem.weights, 0.0)
-        restrictions.append(
-            Restriction(
+        conditions.append(
+            EncodedCondition(
                 np.zeros(len(problem)),
-                tuple(Reading(m, 0, r.coefficient * each.weights * ratios) for m, each, r in uses),
+                tuple(Call(m, 0, r.coefficient * each.weights * ratios) for m, each, r in uses),
                 points if own else domain.points[0],
                 weights,
                 domain.endogenous,
-                domain.reader.keys,
+                domain.encoder.keys,
                 tuple(Probe(X, factor * share) for X, factor in own),
                 adversary=critic,
             )
         )
-    return Problem(tuple(domains), tuple(restrictions), problem.weights, problem.counted)
+    return StagedProblem.of(evolve(problem, domains=tuple(domains), conditions=tuple(conditions)))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from iv.inference.bound import Bound
 from iv.inference.effect import Effect
+from iv.inference.setup import Setup
 from oracles import Array
 
 
@@ -47,9 +47,9 @@ class Scores:
             np.concatenate([part.weak for part in parts.values()]),
         )
 
-    def effect(self, title: str, bound: Bound, center: Any = np.median) -> Effect:
+    def effect(self, title: str, setup: Setup, center: Any = np.median) -> Effect:
         """The central estimate, and the median of each repeat's mean squared distance from it."""
-        clusters, estimate = bound.clusters, center(self.estimates, axis=0)
+        clusters, estimate = setup.problem.clusters, center(self.estimates, axis=0)
         sums = [clusters.covariance([(slice(None), own)]) for own in self.influence]
         offsets = self.estimates - estimate
         covariances = np.array(sums) * clusters.count / (clusters.count - 1)
@@ -59,5 +59,12 @@ class Scores:
         stretch = np.sqrt(variances / np.where(mean.diagonal() > 0, mean.diagonal(), 1))
         covariance, weak = mean * stretch * stretch[:, None], self.weak
         return Effect(
-            title, self.names, estimate, covariance, clusters.count - 1, weak, facts=bound.facts
+            title,
+            self.names,
+            estimate,
+            covariance,
+            clusters.count - 1,
+            weak,
+            facts=setup.facts,
+            notes=setup.staged.notes,
         )

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple
+from enum import Flag, auto
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve, field, frozen
 
 from oracles.actions import Array, Function
 from oracles.base import Oracle
-from oracles.classes.maps import FeatureMap
+from oracles.classes.maps import FeatureMap, Held, OnColumns
+from saddleplay.linalg import effective_rows, standardizer
 from saddleplay.slices import spans
 
 COST = 2.0
@@ -23,8 +25,8 @@ class Sample:
 
     `focus` marks the columns of most interest: a learner's endogenous ones, or a critic's excluded
     instruments. `keys` holds each column's position in the user's table, and its name there. The
-    functions are fitted to outcomes that were divided by `scale`. `indexes` are promising weights
-    for sums of the columns, for a sieve that `takes_indexes`.
+    functions are fitted to outcomes that were divided by `scale`. `proposals` are blocks that
+    an estimator found promising, for a sieve that `is_universal`.
 
     From the second `stage` on, `relevance` says how strongly the last fit depended on each column,
     `interacting` marks those that it combined, and `curves` are its nonlinear parts.
@@ -39,7 +41,7 @@ class Sample:
     relevance: Array = field()
     interacting: Array = field()
     curves: Sequence[Function] = ()
-    indexes: Sequence[Array] = ()
+    proposals: Sequence[Block] = ()
 
     @relevance.default
     def _equal(self) -> Array:
@@ -61,13 +63,24 @@ class Sample:
     @property
     def rows(self) -> float:
         """Kish's effective sample size."""
-        return 1 / float(self.weights @ self.weights)
+        return effective_rows(self.weights)
 
     def standardizer(self) -> tuple[Array, Array]:
         """Each column's mean, and one over its spread, which is zero for a constant column."""
-        mean = self.X[0] + self.weights @ (self.X - self.X[0])
-        spread = np.sqrt(self.weights @ (self.X - mean) ** 2)
-        return mean, 1 / np.where(spread > 0, spread, np.inf)
+        return standardizer(self.X, self.weights)
+
+
+class Trait(Flag):
+    """What an estimator needs to know of a component's functions."""
+
+    NONE = 0
+    LINEAR = auto()
+    BREAKPOINT = auto()
+    """One kink or step, which is of use only to a fit that can leave it out."""
+    CATCH_ALL = auto()
+    """The prior for a curve of which nothing is known."""
+    DENSE = auto()
+    """Functions of all the columns at once, with no part that reads only some."""
 
 
 class Component(NamedTuple):
@@ -81,12 +94,17 @@ class Component(NamedTuple):
     columns: tuple[int, ...]
     rank: int
     cost: float | None
+    traits: Trait = Trait.NONE
     variance: float = np.inf
 
     @property
     def linear(self) -> bool:
         """Whether its functions are lines."""
-        return self.kind in ("constant", "line", "lines")
+        return Trait.LINEAR in self.traits
+
+    def reads(self, columns: Array) -> bool:
+        """Whether its functions depend on any column of the mask."""
+        return bool(columns[list(self.columns)].any())
 
 
 Limit = Callable[[Array | None], Oracle | None]
@@ -110,14 +128,12 @@ class Block:
     smoothed: bool = True
 
     @staticmethod
-    def of(
-        features: FeatureMap, parts: Iterable[tuple[str, tuple[int, ...], Array, float | None]]
-    ) -> Block:
-        """From each component's kind, columns, directions of shape (width, rank), and cost."""
-        kinds, columns, roots, costs = zip(*(part for part in parts if part[2].size), strict=True)
-        ranks = [root.shape[1] for root in roots]
-        components = list(map(Component, kinds, columns, ranks, costs))
-        return Block(features, len(roots[0]), components, np.hstack(roots))
+    def of(features: FeatureMap, parts: Iterable[tuple[Any, ...]]) -> Block:
+        """From each component's fields, with directions of shape (width, rank) for the rank."""
+        parts = [part for part in parts if part[2].size]
+        components = [Component(part[0], part[1], part[2].shape[1], *part[3:]) for part in parts]
+        roots = np.hstack([part[2] for part in parts])
+        return Block(features, len(roots), components, roots)
 
     @property
     def ranks(self) -> list[int]:
@@ -141,6 +157,25 @@ class Block:
         components = [each for each, keep in zip(self.components, kept, strict=True) if keep]
         return Block(self.features.times(axes), axes.shape[1], components, axes.T @ roots)
 
+    def reads(self, columns: Array) -> bool:
+        """Whether any component depends on a column of the mask."""
+        return any(component.reads(columns) for component in self.components)
+
+    def among(self, positions: Array) -> Block:
+        """The same block for a wider matrix, in which its columns are at these positions."""
+        moved = [
+            c._replace(columns=tuple(positions[list(c.columns)].tolist())) for c in self.components
+        ]
+        return evolve(self, features=OnColumns(self.features, positions), components=moved)
+
+    def held(self, columns: Array, row: Array) -> Block:
+        """Its functions of the other columns, with those of the mask held as they are in a row."""
+        rest = [
+            c._replace(columns=tuple(j for j in c.columns if not columns[j]))
+            for c in self.components
+        ]
+        return evolve(self, features=Held(self.features, columns, row), components=rest)
+
     def costing(self, extra: float) -> Block:
         """With every optional component dearer by `extra`."""
         dearer = [c._replace(cost=c.cost + extra) if c.cost else c for c in self.components]
@@ -153,3 +188,18 @@ def expand(matrix: Array, blocks: Sequence[Block]) -> Array:
     return np.hstack(
         [matrix[:, at] if b.roots is None else matrix[:, at] @ b.roots for b, at in pairs]
     )
+
+
+def components_of(blocks: Sequence[Block]) -> list[Component]:
+    """Every block's components, end to end."""
+    return [component for block in blocks for component in block.components]
+
+
+def ranks_of(blocks: Sequence[Block]) -> list[int]:
+    """Each component's number of directions, end to end."""
+    return [rank for block in blocks for rank in block.ranks]
+
+
+def by_block(values: Array, blocks: Sequence[Block]) -> list[Array]:
+    """Split one value per component."""
+    return [values[own] for own in spans(len(block.components) for block in blocks)]

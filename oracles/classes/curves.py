@@ -9,11 +9,13 @@ import numpy as np
 from attrs import evolve, frozen
 
 from oracles.actions import Array
-from oracles.classes.blocks import COST, Block, Sample
+from oracles.classes.blocks import COST, Block, Sample, Trait
 from oracles.classes.maps import FeatureMap
+from saddleplay.linalg import midranks
 
 # Where the evidence is even, a smoother curve errs far less in what the instruments cannot see.
 _ROUGH_COST = 1.5
+_ROUNDING = 0.5  # in standard deviations. A smooth prior needs many terms for one such corner
 
 
 @frozen(eq=False)
@@ -58,11 +60,10 @@ class Column:
         """About `size` B-splines, or one per value if there are fewer. None if it is constant."""
         from scipy.special import ndtr, ndtri
 
-        values, inverse = np.unique(sample.X[:, column], return_inverse=True)
+        values, ranks, inverse = midranks(sample.X[:, column], sample.weights)
         if len(values) < 2:
             return None
         mass = np.bincount(inverse, sample.weights)
-        ranks = mass.cumsum() - mass / 2
         if len(values) <= size:
             breaks, degree = values, 1
         else:
@@ -110,25 +111,24 @@ class Column:
         return self.modes((1 + distance / 2) * np.exp(-distance / 2))
 
     def block(self, single: bool = True) -> Block:
-        """Four degrees of smoothness, and if `single`, a lone kink or step at each site."""
+        """Four degrees of smoothness, and if `single`, one kink, step or rounded kink at each
+        site."""
         distance = np.abs(self.scores[:, None] - self.scores)
-        priors = {
-            "smooth": self.modes(np.exp(-((self.sites[:, None] - self.sites) ** 2) / 18)),
-            "wavy": self.modes(np.exp(-(distance**2) / 1.5)),
-            "bent": self.bends,
-            "rough": self.modes(np.exp(-distance / 2)),
-        }
+        smooth = self.modes(np.exp(-((self.sites[:, None] - self.sites) ** 2) / 18))
         own = (self.basis.column,)
         parts: list[Any] = [
-            (kind, own, root, COST + _ROUGH_COST * (kind == "rough"))
-            for kind, root in priors.items()
+            ("smooth", own, smooth, COST),
+            ("wavy", own, self.modes(np.exp(-(distance**2) / 1.5)), COST),
+            ("bent", own, self.bends, COST, Trait.CATCH_ALL),
+            ("rough", own, self.modes(np.exp(-distance / 2)), COST + _ROUGH_COST),
         ]
         if single and len(self.sites) > 4:
             offsets = self.sites[:, None] - self.sites[2:-2]
             steps = np.hstack([np.sign(offsets), np.sign(offsets + 1e-12)])
-            for kind, shapes in (("kink", np.abs(offsets)), ("step", steps)):
+            breaks = {"kink": np.abs(offsets), "step": steps, "elbow": np.hypot(offsets, _ROUNDING)}
+            for kind, shapes in breaks.items():
                 shapes = self.without_line(shapes)
                 shapes /= np.sqrt(np.einsum("ij,ij->j", shapes, self.gram @ shapes)) + 1e-12
                 cost = COST + np.log(shapes.shape[1])
-                parts += [(kind, own, shape[:, None], cost) for shape in shapes.T]
+                parts += [(kind, own, shape[:, None], cost, Trait.BREAKPOINT) for shape in shapes.T]
         return Block.of(self.basis, parts)

@@ -14,7 +14,7 @@ from oracles.classes.maps import Affine, transform
 from oracles.classes.sieve import Sieve, require_few
 from oracles.sets.span import Span
 from oracles.sets.vectors import Space
-from saddleplay.linalg import orthonormalizer
+from saddleplay.linalg import orthonormalizer, standardizer
 
 
 @frozen
@@ -53,6 +53,10 @@ class Features(Sieve):
         return self.transformer is None or _is_smooth(self.transformer)
 
     @property
+    def is_linear(self) -> bool:
+        return self.transformer is None and self.coefficients is None
+
+    @property
     def fixed_penalty(self) -> float:
         return 0.0
 
@@ -66,7 +70,7 @@ class Features(Sieve):
         raw = transform(transformer, sample.X)
         if self.coefficients is None:
             # Centring first keeps a column with a large mean from looking like the constant.
-            mean = raw[0] + sample.weights @ (raw - raw[0])
+            mean = standardizer(raw, sample.weights)[0]
             padded = np.column_stack([np.ones(len(raw)), raw - mean])
             rotation = orthonormalizer(padded, sample.weights)
         else:

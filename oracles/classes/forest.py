@@ -73,6 +73,10 @@ class Forest(FunctionClass):
         by_depth = 1 << min(self.max_depth or 30, 30)
         return int(min(by_depth, self.max_leaves or by_depth))
 
+    @property
+    def is_universal(self) -> bool:
+        return True
+
     def on(self, X: Array, weights: Array | None = None, bound: float | None = None) -> Oracle:
         from oracles.trees.oracle import ForestOracle
 

@@ -17,6 +17,7 @@ from oracles.classes.blocks import Block, Sample
 from oracles.classes.curves import Column
 from oracles.classes.maps import FeatureMap
 from oracles.classes.splines import basis_size
+from saddleplay.linalg import effective_rows, standardizer
 
 FEWEST_COLUMNS = 3  # a surface serves two
 _CLEAR = 9.0  # a slope's t², above which noise seldom rises
@@ -41,13 +42,10 @@ class Along(FeatureMap):
 def directions(X: Array, targets: Array, weights: Array, focus: Array) -> list[Array]:
     """The indexes that the `targets` (n, any) point to, in the columns outside `focus` and in all.
     The weights sum to one."""
-    if not FEWEST_COLUMNS <= X.shape[1] <= 1 / (weights @ weights) / 4:
+    if not FEWEST_COLUMNS <= X.shape[1] <= effective_rows(weights) / 4:
         return []
-    X, targets = X - X[0], targets - weights @ targets
-    X -= weights @ X
-    spread = np.sqrt(weights @ X**2)
-    unit = 1 / np.where(spread > 0, spread, np.inf)
-    X *= unit
+    mean, unit = standardizer(X, weights)
+    X, targets = (X - mean) * unit, targets - weights @ targets
     gram = (X.T * weights) @ X
     slopes, variances, _ = _regression(X, gram, targets, weights)
     found: list[Array] = []
@@ -104,10 +102,10 @@ def _bowed(X: Array, residual: Array, weights: Array, wanted: Array) -> Array | 
     return direction
 
 
-def index_blocks(sample: Sample) -> list[Block]:
-    """A spline along each of the sample's `indexes`."""
+def index_blocks(sample: Sample, indexes: list[Array]) -> list[Block]:
+    """A spline along each of these weighted sums of the sample's columns."""
     blocks, mean = [], sample.standardizer()[0]
-    for direction in sample.indexes:
+    for direction in indexes:
         along = Sample.plain((sample.X - mean) @ direction[:, None], sample.weights)
         column: Any = Column.of(along, 0, basis_size(sample))
         if column is not None and column.curved:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from attrs import field, frozen
 
 from oracles.actions import Array
-from oracles.classes.blocks import COST, Block, Sample
+from oracles.classes.blocks import COST, Block, Sample, Trait
 from oracles.classes.maps import FeatureMap
 from oracles.classes.sieve import POSITIVE, Sieve, require_few
 
@@ -18,20 +18,33 @@ _TYPICAL_ROWS = 200
 _WIDTHS = (0.6, 1.2, 2.4)  # in units of the typical distance of a row from the centre
 
 
+def gaussian(squares: Array) -> Array:
+    """exp(−r²/2), from r². It overwrites its argument."""
+    squares *= -0.5
+    return np.exp(squares, out=squares)
+
+
+def matern(squares: Array) -> Array:
+    """(1 + √3·r)·exp(−√3·r), Matérn's kernel of smoothness 3/2, from r²."""
+    distances = np.sqrt(3 * squares.clip(min=0))
+    return np.asarray((1 + distances) * np.exp(-distances))
+
+
 @frozen(eq=False)
 class Bumps(FeatureMap):
-    """exp(−½‖(x − mean)·stretch − centre‖²), for each of the `centers`."""
+    """profile(‖(x − mean)·stretch − centre‖²), for each of the `centers`."""
 
+    profile: Callable[[Array], Array]
     mean: Array
     stretch: Array
     centers: Array
 
     def __call__(self, X: Array) -> Array:
         points = (X - self.mean) * self.stretch
-        exponents = points @ self.centers.T
-        exponents -= np.vecdot(points, points)[:, None] / 2
-        exponents -= np.vecdot(self.centers, self.centers) / 2
-        return np.exp(exponents, out=exponents)
+        squares = points @ (-2 * self.centers.T)
+        squares += np.vecdot(points, points)[:, None]
+        squares += np.vecdot(self.centers, self.centers)
+        return self.profile(squares)
 
 
 def _lengths(values: Any) -> Any:
@@ -92,23 +105,38 @@ class Kernel(Sieve):
         self, sample: Sample, stretch: Array, widths: Sequence[float] = _WIDTHS
     ) -> list[Block]:
         """One block for each width, on columns multiplied by `stretch`."""
-        rank: Any = self.rank or round(min(12 * sample.rows**0.25, sample.rows / 3, 120))
-        rank = len(sample.X) if rank == "exact" else rank
+        rank: Any = len(sample.X) if self.rank == "exact" else self.rank or nystrom_rank(sample)
         require_few(rank, type(self).__name__)
-        mean, columns = sample.standardizer()[0], tuple(np.flatnonzero(stretch).tolist())
-        centers = _spread_out((sample.X - mean) * stretch, rank)
         if self.penalty is not None or self.rank == "exact":
             widths = [widths[len(widths) // 2]]
-        blocks = []
-        for width in widths:
-            own = centers / width
-            spectrum, axes = np.linalg.eigh(Bumps(0 * mean, np.ones(len(mean)), own)(own))
-            kept = spectrum > 1e-9 * spectrum[-1]
-            features = Bumps(mean, stretch / width, own).times(
-                axes[:, kept] / spectrum[kept] ** 0.5
-            )
-            blocks.append(Block.of(features, [("kernel", columns, np.eye(kept.sum()), COST)]))
-        return blocks
+        return kernel_blocks(gaussian, sample, stretch, widths, rank)
+
+
+def nystrom_rank(sample: Sample) -> int:
+    """The default number of centres."""
+    return round(min(12 * sample.rows**0.25, sample.rows / 3, 120))
+
+
+def kernel_blocks(
+    profile: Callable[[Array], Array],
+    sample: Sample,
+    stretch: Array,
+    widths: Sequence[float],
+    rank: int,
+) -> list[Block]:
+    """A Gaussian process for each width, by Nyström's method, on columns multiplied by
+    `stretch`."""
+    mean, columns = sample.standardizer()[0], tuple(np.flatnonzero(stretch).tolist())
+    centers, blocks = _spread_out((sample.X - mean) * stretch, rank), []
+    for width in widths:
+        own = centers / width
+        spectrum, axes = np.linalg.eigh(Bumps(profile, 0 * mean, np.ones(len(mean)), own)(own))
+        kept = spectrum > 1e-9 * spectrum[-1]
+        bumps = Bumps(profile, mean, stretch / width, own)
+        features = bumps.times(axes[:, kept] / spectrum[kept] ** 0.5)
+        parts = [("kernel", columns, np.eye(kept.sum()), COST, Trait.DENSE)]
+        blocks.append(Block.of(features, parts))
+    return blocks
 
 
 def steepness(sample: Sample) -> Array:

@@ -9,7 +9,7 @@ from attrs import evolve, field, frozen
 from attrs.validators import ge, le, optional
 
 from oracles.actions import Array
-from oracles.classes.blocks import COST, Block, Sample
+from oracles.classes.blocks import COST, Block, Sample, Trait
 from oracles.classes.maps import FeatureMap
 from oracles.classes.sieve import POSITIVE, Sieve, require_few
 from saddleplay.slices import some_rows
@@ -104,4 +104,5 @@ class Leaves(Sieve):
         _, singular, axes = randomized_svd(weighted.tocsr(), rank, n_iter=2, random_state=0)
         axes = axes[singular > 1e-8 * singular[0]]
         features = evolve(leaves, values=axes.T / len(trees) ** 0.5)
-        return [Block.of(features, [("leaves", tuple(columns.tolist()), np.eye(len(axes)), COST)])]
+        part = "leaves", tuple(columns.tolist()), np.eye(len(axes)), COST, Trait.DENSE
+        return [Block.of(features, [part])]

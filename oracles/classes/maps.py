@@ -53,6 +53,49 @@ class Joined(FeatureMap):
 
 
 @frozen(eq=False)
+class OnColumns(FeatureMap):
+    """X ↦ inner(X[:, positions])."""
+
+    inner: FeatureMap
+    positions: Array
+
+    def __call__(self, X: Array) -> Array:
+        return self.inner(X[:, self.positions])
+
+    def times(self, matrix: Array) -> OnColumns:
+        return evolve(self, inner=self.inner.times(matrix))
+
+
+@frozen(eq=False)
+class Held(FeatureMap):
+    """X ↦ inner(X), with the `columns` of a mask replaced by those of one `row`."""
+
+    inner: FeatureMap
+    columns: Array
+    row: Array
+
+    def __call__(self, X: Array) -> Array:
+        return self.inner(np.where(self.columns, self.row, X))
+
+    def times(self, matrix: Array) -> Held:
+        return evolve(self, inner=self.inner.times(matrix))
+
+
+@frozen(eq=False)
+class Scaled(FeatureMap):
+    """X ↦ factor(X)·inner(X), for a `factor` of width one."""
+
+    factor: FeatureMap
+    inner: FeatureMap
+
+    def __call__(self, X: Array) -> Array:
+        return self.factor(X) * self.inner(X)
+
+    def times(self, matrix: Array) -> Scaled:
+        return evolve(self, inner=self.inner.times(matrix))
+
+
+@frozen(eq=False)
 class Affine(FeatureMap):
     """X ↦ [1, transformer(X) − mean] @ rotation. With no transformer, X itself."""
 

@@ -12,7 +12,7 @@ from attrs import evolve, field, frozen
 from attrs.validators import ge, optional
 
 from oracles.actions import Array
-from oracles.classes.blocks import Block, Component, Limit, Sample
+from oracles.classes.blocks import Block, Component, Limit, Sample, Trait
 from oracles.classes.curves import Column
 from oracles.classes.features import fixed_limit
 from oracles.classes.sieve import POSITIVE, Sieve
@@ -69,7 +69,10 @@ class Shape(Sieve):
         forward = self.coordinates(knots)
         # Each feature has mean zero, which leaves the level to the constant.
         backward = np.linalg.inv(np.vstack([forward, column.gram.sum(axis=0)]))[:, :-1]
-        components, roots = [Component("line", (column.basis.column,), 1, None)], [column.sites]
+        components, roots = (
+            [Component("line", (column.basis.column,), 1, None, Trait.LINEAR)],
+            [column.sites],
+        )
         if column.curved:
             curves: Any = column.block()
             components, roots = [*components, *curves.components], [*roots, curves.roots]

@@ -36,11 +36,6 @@ class Sieve(FunctionClass):
     def is_continuous(self) -> bool:
         return True
 
-    @property
-    def takes_indexes(self) -> bool:
-        """Whether an estimator should look for a sample's `indexes`."""
-        return False
-
     @abstractmethod
     def curves(self, sample: Sample) -> list[Block]:
         """The blocks beyond a constant and the lines."""
@@ -105,8 +100,8 @@ class Union(Sieve):
         return all(part.is_continuous for part in self.parts)
 
     @property
-    def takes_indexes(self) -> bool:
-        return any(part.takes_indexes for part in self.parts)
+    def is_universal(self) -> bool:
+        return any(part.is_universal for part in self.parts)
 
     def lined(self, sample: Sample) -> Array:
         return np.all([part.lined(sample) for part in self.parts], axis=0)

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from oracles.actions import Action, Array, Fitted
 from oracles.base import Oracle, Wrapper
-from oracles.classes.blocks import Block
+from oracles.classes.blocks import Block, Trait
 from oracles.classes.maps import FeatureMap, Joined
 from oracles.errors import UnboundedError
 from oracles.objectives import Linear, Objective, Quadratic
@@ -30,7 +30,7 @@ def oracle_of(blocks: list[Block], X: Array, penalty: float, bound: float | None
 
 def _smooth_part(block: Block) -> FeatureMap:
     """Features whose coefficients have unit prior variance, without the single steps and kinks."""
-    kept = np.array([each.kind not in ("step", "kink") for each in block.components])
+    kept = np.array([Trait.BREAKPOINT not in each.traits for each in block.components])
     axes, singular, _ = np.linalg.svd(block.directions(kept), False)
     return block.features.times(axes * singular)
 

@@ -10,7 +10,7 @@ from attrs import evolve, field, frozen
 from attrs.validators import ge
 
 from oracles.actions import Array
-from oracles.classes.blocks import COST, Block, Component, Sample
+from oracles.classes.blocks import COST, Block, Component, Sample, Trait
 from oracles.classes.maps import FeatureMap
 from oracles.classes.sieve import POSITIVE, Sieve, require_few
 from oracles.sets.balls import L1Ball
@@ -89,7 +89,9 @@ class Sparse(L1Limited):
     def curves(self, sample: Sample) -> list[Block]:
         width = sample.X.shape[1]
         cost = COST + np.log(width) / 2
-        components = [Component("line", (column,), 1, cost) for column in range(width)]
+        components = [
+            Component("line", (column,), 1, cost, Trait.LINEAR) for column in range(width)
+        ]
         return self.limited(Block(Standardized(*sample.standardizer()), width, components), sample)
 
 

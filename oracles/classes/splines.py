@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import reduce
 from itertools import combinations
 from typing import Any
 
@@ -49,14 +51,14 @@ class Surface(FeatureMap):
 
 @frozen(eq=False)
 class Products(FeatureMap):
-    """The products of some pairs of a map's features."""
+    """The products of some of a map's features. Each row of `factors` lists those of one."""
 
     inner: FeatureMap
-    pairs: Array
+    factors: Array
 
     def __call__(self, X: Array) -> Array:
         features = self.inner(X)
-        return features[:, self.pairs[:, 0]] * features[:, self.pairs[:, 1]]
+        return reduce(np.multiply, (features[:, each] for each in self.factors.T))
 
 
 @frozen(kw_only=True)
@@ -88,6 +90,10 @@ class Splines(Sieve):
     interactions: bool = False
     size: int | None = field(default=None, validator=optional(ge(4)))
     penalty: float | None = field(default=None, validator=POSITIVE)
+
+    @property
+    def ignores_column_order(self) -> bool:
+        return self.penalty is None  # a stated objective stays as it was stated
 
     def revises(self, sample: Sample) -> bool:
         return self.interactions and sample.stage == 1 and sample.X.shape[1] > _PAIRED
@@ -129,7 +135,7 @@ class Splines(Sieve):
         for j, k in pairs:
             blocks.append(_surface(columns[j], columns[k], rank).costing(np.log(len(pairs)) / 2))
         if self.interactions and len(order) > _PAIRED:
-            blocks.append(_products(sample, order, set(pairs)))
+            blocks.append(_pair_products(sample, order, set(pairs)))
         return blocks
 
 
@@ -154,15 +160,19 @@ def _surface(first: Column, second: Column, rank: int) -> Block:
     return Block.of(features, parts)
 
 
-def _products(sample: Sample, order: list[int], covered: set[tuple[int, int]]) -> Block:
+def _pair_products(sample: Sample, order: list[int], covered: set[tuple[int, int]]) -> Block:
     pairs: list[tuple[int, int]] = []
     for pair in combinations(order, 2):
         if len(pairs) >= min(_BUDGET, max(sample.rows / 4, _PAIRED)):
             break
         if pair not in covered:
             pairs.append(pair)
+    return products(sample, pairs, COST + np.log(len(pairs)))
+
+
+def products(sample: Sample, factors: Sequence[tuple[int, ...]], cost: float) -> Block:
+    """The products of these equally long lists of standardised columns, a component each."""
     mean, unit = sample.standardizer()
     standard = Affine(None, mean, np.vstack([0 * unit, np.diag(unit)]))
-    cost = COST + np.log(len(pairs))
-    components = [Component("product", pair, 1, cost) for pair in pairs]
-    return Block(Products(standard, np.array(pairs)), len(pairs), components)
+    components = [Component("product", each, 1, cost) for each in factors]
+    return Block(Products(standard, np.array(factors)), len(factors), components)

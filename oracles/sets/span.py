@@ -62,7 +62,7 @@ class Span(Oracle):
             raise ValueError("A Span's basis must be a matrix of finite numbers.")
         if coefficients is None:
             # Raw features, such as a year and its square, would not survive the normal equations.
-            rotation = orthonormalizer(basis, np.ones(len(basis)))
+            rotation = orthonormalizer(basis)
             basis, coefficients = basis @ rotation, Space(rotation.shape[1])
         if coefficients.size != basis.shape[1]:
             raise PairingError(

@@ -77,6 +77,11 @@ class Table:
         """The rows with these numbers."""
         return Table(self.label, self.names, [column[rows] for column in self.columns])
 
+    def column(self, position: int) -> Table:
+        """One column alone."""
+        names = self.names and (self.names[position],)
+        return Table(self.label, names, [self.columns[position]])
+
     def position(self, key: Any, parameter: str = "column") -> int:
         """Where the column of this name or position is. `parameter` is for the message."""
         count = len(self.columns)

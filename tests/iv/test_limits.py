@@ -12,7 +12,7 @@ x, y, z = np.random.default_rng(0).normal(size=(3, 600_000))
 z += x
 def labelled(count):
     frame = pd.DataFrame({"x": x, "id": pd.Categorical(np.arange(len(x)) % count)})
-    iv.LinearIV(endogenous="x").fit(frame, y, instruments=z)
+    iv.LinearIV().fit(x, y, instruments=frame)
 exact = iv.MinimaxIV(learner=oracles.Kernel(rank="exact"))
 game = iv.EnsembleIV(n_iter=1, tol=9).play(x, y, instruments=z).game
 for call, cause in [

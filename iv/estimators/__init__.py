@@ -1,0 +1,1 @@
+"""The named estimators, each a declaration."""

@@ -1,0 +1,90 @@
+"""An estimator on its data, which every effect begins with."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+from sklearn.base import clone
+
+from iv.estimators.base import MomentEstimator, find_unknown
+from iv.first_stage.strength import StagedProblem
+from iv.inference.folds import Fold, Options
+from iv.model.data import Data
+from iv.model.problem import Problem
+
+
+@frozen(eq=False)
+class Setup:
+    """An estimator on its data, ready for any number of folds."""
+
+    estimator: MomentEstimator
+    staged: StagedProblem
+    data: Data
+    options: Options
+
+    @staticmethod
+    def of(estimator: Any, X: Any, y: Any, keywords: dict[str, Any], warn: bool = True) -> Setup:
+        """Check everything once, on all rows."""
+        if not isinstance(estimator, MomentEstimator):
+            raise TypeError(
+                f"The first argument must be an estimator such as MinimaxIV(), but is a"
+                f" {type(estimator).__name__}."
+            )
+        options, named = Options.split(keywords)
+        estimator = clone(estimator)
+        staged, data = estimator.prepare(X, y, options.sample_weight, options.clusters, named)
+        if options.n_folds is None:
+            options = evolve(options, n_folds=5 if staged.problem.is_flexible else 1)
+        if warn:
+            staged.warn(stacklevel=3)
+        return Setup(estimator, staged, data, options)
+
+    @property
+    def problem(self) -> Problem:
+        """With the controls partialled out."""
+        return self.staged.problem
+
+    @property
+    def target(self) -> int:
+        """The number of the unknown that an effect is about."""
+        name = self.options.unknown or self.estimator.predicts or self.data.sole_unknown
+        return find_unknown(name, list(self.data.arguments))
+
+    @property
+    def argument(self) -> Any:
+        """That unknown's argument, as the declaration gave it."""
+        return list(self.data.arguments.values())[self.target][0]
+
+    def draws(self) -> list[list[Fold]]:
+        """The folds of each repeat."""
+        seeds = [self.options.random_state, self.estimator.random_state, 0]
+        rng = np.random.default_rng(next(seed for seed in seeds if seed is not None))
+        count = self.options.n_folds or 1
+        if count == 1:
+            return [[Fold(np.arange(len(self.problem)), int(rng.integers(2**31)))]]
+        clusters, draws = self.problem.clusters, []
+        if count > clusters.count:
+            raise ValueError(
+                f"n_folds is {count}, but there are only {clusters.count} clusters or rows."
+            )
+        for _ in range(self.options.n_repeats):
+            folds = clusters.folds(count, rng.permutation(clusters.count))
+            draws.append(
+                [Fold(np.flatnonzero(folds == k), int(rng.integers(2**31))) for k in range(count)]
+            )
+        return draws
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """For a summary."""
+        options = self.options
+        times = "once" if options.n_repeats == 1 else f"{options.n_repeats} times"
+        facts = {"Estimator": type(self.estimator).__name__, **self.staged.facts}
+        if options.n_folds != 1:
+            facts["Cross-fitting"] = f"{options.n_folds} folds, drawn {times}"
+        facts["Standard errors"] = self.problem.clusters.robustness
+        if len(self.staged.measured) < len(self.problem.systems):
+            facts["Caution"] = "not every condition's instruments were checked for strength"
+        return facts

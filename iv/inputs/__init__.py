@@ -1,1 +1,0 @@
-"""From a declaration and the user's data to a checked `Problem`."""

@@ -1,0 +1,1 @@
+"""The declaration, and the problem that it becomes on checked data."""

@@ -1,0 +1,1 @@
+"""Regressions that choose their own terms, and their predictions out of sample."""

@@ -1,0 +1,1 @@
+"""The choice of terms, penalties and weight matrix, before a game between sieves."""

@@ -1,0 +1,98 @@
+"""The covariance of the moments at a pilot fit.
+
+Its inverse is the weight matrix of the generalised method of moments.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from attrs import frozen
+from scipy.linalg import block_diag
+
+from iv.selection.projection import Projection
+from oracles import Array
+from saddleplay.slices import chunks
+
+_LEAST_VARIANCE = 1e-8
+_DOUBT = 0.3
+"""The first stage may be off in any direction by this share of what its own fit could detect."""
+
+
+@frozen(eq=False)
+class MomentNoise:
+    """A residual, split into the part that the variates explain, which is `shared`, and its `own`.
+    `fitted` is what the instruments explain of its own part. Each has a value for each row."""
+
+    projection: Projection
+    own: Array
+    shared: Array
+    fitted: Array
+
+    @staticmethod
+    def of(projection: Projection, point: Array) -> MomentNoise:
+        """The residual is the projection's effects times the `point`."""
+        basis, fixed_effects = projection.basis, projection.basis.condition.fixed_effects
+        residual, sampled = np.zeros(len(basis.weights)), np.zeros(len(basis.weights), bool)
+        for rows in basis.parts:
+            sampled[rows] = True
+        for rows in chunks(len(residual)) if fixed_effects else basis.parts:
+            residual[rows] = projection.effects(rows) @ point
+        cross, moments = projection.cross @ point, projection.moments @ point
+        remaining = moments - basis.variates.correction(cross)
+        remaining[: basis.known] = 0.0
+        errors = basis.variates.errors
+        parts = errors @ (errors.T @ cross), basis.rotation @ moments, basis.rotation @ remaining
+        shared, projected, fitted = basis.values(np.column_stack(parts)).T
+        own = fixed_effects.remove(residual) * sampled - shared - projected + fitted
+        return MomentNoise(projection, own, shared, fitted)
+
+    @property
+    def variances(self) -> Array:
+        """Those of the own part and of the shared."""
+        basis = self.projection.basis
+        taken = (basis.known + basis.variates.errors.shape[1]) / basis.rows
+        taken += basis.condition.fixed_effects.count / len(self.own)
+        mass = sum(basis.weights[rows].sum() for rows in basis.parts) * max(1 - taken, 0.02)
+        own, shared = (basis.weights @ each**2 / mass for each in (self.own, self.shared))
+        return np.array([max(own, _LEAST_VARIANCE), shared])
+
+    def sandwich(self, own: Array, axes: Array) -> Array:
+        """The covariance of axes @ (the corrected moments) that the clusters' sums show, if the
+        residual has this `own` part."""
+        basis = self.projection.basis
+        left, right = basis.variates.smoother
+
+        def added(rows: slice) -> Array:
+            weighted = basis.orthonormal(rows) * basis.weights[rows, None]
+            direct = weighted @ axes.T * own[rows, None]
+            return np.asarray(direct + weighted @ right * self.shared[rows, None] @ (axes @ left).T)
+
+        observed = basis.clusters.covariance((rows, added(rows)) for rows in basis.parts)
+        return observed * basis.condition.fixed_effects.inflation(basis.clusters) / basis.share
+
+    def half(self, robust: bool) -> Array:
+        """H, such that H·moments has independent noise of unit variance. It keeps the known moments
+        apart from the others.
+
+        The noise is first taken to be even, with one correlation within clusters. If `robust`, its
+        covariance is then raised to the sandwich's, along any direction where that is clearly
+        larger. It is never lowered, since a direction that rests on a few clusters can look quiet
+        by chance.
+        """
+        basis, (own, shared) = self.projection.basis, self.variances
+        variates, doubt = basis.variates, _DOUBT * (2 / len(basis)) ** 0.5
+        even = own * basis.even_covariance(self.own) + basis.functional[1] / basis.rows
+        even += shared * (
+            (1 - doubt) * variates.root @ variates.root.T + doubt * variates.covariance
+        )
+        parts = slice(basis.known), slice(basis.known, None)
+        half = block_diag(*(np.linalg.inv(np.linalg.cholesky(even[at, at])) for at in parts))
+        if robust and len(tested := half[basis.known :]):
+            # The pilot's own error is no noise, but on a row of high leverage the two look alike.
+            centered = self.own - self.fitted * (1 - basis.leverage) ** 2
+            spectrum, axes = np.linalg.eigh(self.sandwich(centered, tested))
+            # Marchenko and Pastur's edge, up to which sampling alone spreads the eigenvalues.
+            draws = min(basis.clusters.count, basis.rows * basis.share)
+            edge = (1 + (len(tested) / draws) ** 0.5) ** 2
+            tested[:] = axes.T @ tested / np.sqrt(np.where(spectrum > edge, spectrum, 1.0))[:, None]
+        return np.asarray(half)

@@ -1,1 +1,0 @@
-"""Games between sieves: their moments shrink to a few rows, on which the data choose the prior."""

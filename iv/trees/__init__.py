@@ -1,1 +1,0 @@
-"""Games on the functions' values at every row, which is what greedy oracles need."""
