@@ -21,12 +21,23 @@ class OverlapWarning(UserWarning):
 def unmoved_rows(equation: Equation, instruments: Array) -> str | None:
     """A sentence that names any large region of the controls where these partialled instruments
     hardly vary. A small tree finds it, in the size of the instruments."""
-    weights, controls = equation.weights, equation.controls
-    squares = np.mean(standardized(instruments, weights) ** 2, axis=1)
-    tree = Forest(max_depth=2, min_leaf=max(len(weights) * _LEAST_SHARE / 2, 20)).on(
-        controls, weights
+    squares = np.mean(standardized(instruments, equation.weights) ** 2, axis=1)
+    shallow, deep = (_still_regions(equation, squares, depth) for depth in (1, 2))
+    rules, share = deep if deep[1] > shallow[1] + _LEAST_SHARE / 4 else shallow
+    if share < _LEAST_SHARE:
+        return None
+    return (
+        f"The instruments do not vary where {', or where '.join(rules)}, which is {share:.0%} of"
+        " the rows. The fit is about the other rows, and only extends their effects to these."
     )
-    sizes: Any = tree.minimize(Quadratic.around(np.sqrt(squares).clip(max=0.5), weights))
+
+
+def _still_regions(equation: Equation, squares: Array, depth: int) -> tuple[list[str], float]:
+    """The rules of a tree's leaves where the squares are small, and their share of the rows."""
+    weights = equation.weights
+    tree = Forest(max_depth=depth, min_leaf=max(len(weights) * _LEAST_SHARE / 2, 20))
+    target = Quadratic.around(np.sqrt(squares).clip(max=0.5), weights)
+    sizes: Any = tree.on(equation.controls, weights).minimize(target)
     names = list(compress(equation.encoder.names, ~equation.endogenous))
     rules, share = [], 0.0
     for region in regions(sizes.function, names):
@@ -34,13 +45,6 @@ def unmoved_rows(equation: Equation, instruments: Array) -> str | None:
         own, variance = weights @ inside, weights @ (inside * squares)
         if variance * (1 - own) < _STILL * (1 - variance) * own:
             limits = region.intervals.items()
-            rules.append(
-                " and ".join(each._replace(missing=False).describe(k) for k, each in limits)
-            )
+            rules.append(" and ".join(v._replace(missing=False).describe(k) for k, v in limits))
             share += own
-    if share < _LEAST_SHARE:
-        return None
-    return (
-        f"The instruments do not vary where {', or where '.join(rules)}, which is {share:.0%} of"
-        " the rows. The fit is about the other rows, and only extends their effects to these."
-    )
+    return rules, share

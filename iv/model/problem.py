@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,6 +97,19 @@ class EncodedCondition:
     def rows(self) -> float:
         """The effective sample size."""
         return effective_rows(self.weights)
+
+    @cached_property
+    def functional_size(self) -> float:
+        """The largest value of m on a constant, a line or a parabola of unit size. By Cauchy and
+        Schwarz, a residual that satisfies the condition is at least about that large."""
+        if not self.probes:
+            return 0.0
+        mean, unit = standardizer(self.given, self.weights)
+        values: Any = 0.0
+        for X, factor in self.probes:
+            lines, pulls = (X - mean) * unit, self.weights * factor
+            values += np.r_[pulls.sum(), pulls @ lines, pulls @ (lines**2 - 1) / 2**0.5]
+        return float(np.abs(values).max())
 
     @property
     def fixed_effects(self) -> FixedEffects:
@@ -199,7 +213,7 @@ class Problem:
             first = each.outcome[each.weights.argmax()]
             deviations = each.outcome - first
             deviations -= each.weights @ deviations
-            sizes += [float(each.weights @ deviations**2) ** 0.5, _probed_size(each)]
+            sizes += [float(each.weights @ deviations**2) ** 0.5, each.functional_size]
             magnitudes.append(abs(first))
         return max(sizes) or max(magnitudes) or 1.0
 
@@ -245,14 +259,3 @@ class Problem:
         return Problem(
             tuple(domains), tuple(conditions), weights, everything, self.clusters.take(rows)
         )
-
-
-def _probed_size(condition: EncodedCondition) -> float:
-    """The largest value of the functional on the constant and the standardised columns."""
-    if not condition.probes:
-        return 0.0
-    weights, given = condition.weights, condition.given
-    mean, unit = standardizer(given, weights)
-    constant = sum(np.sum(weights * factor) for _, factor in condition.probes)
-    lines = sum((weights * factor) @ (X - mean) for X, factor in condition.probes)
-    return float(np.max(np.abs(lines) * unit, initial=abs(constant)))

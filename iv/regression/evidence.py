@@ -61,8 +61,7 @@ class Posterior:
 class Evidence:
     """The search over some blocks' components, given the hessian in the blocks' features.
 
-    An optional component's standard deviation has an exponential prior with this `rate`, which is
-    the penalised complexity prior of Simpson and others (2017).
+    An optional component's standard deviation has an exponential prior with this `rate`.
     """
 
     def __init__(self, blocks: Sequence[Block], hessian: Array, rate: float = 0.0) -> None:

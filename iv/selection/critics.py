@@ -57,7 +57,7 @@ def choose_critic(
         known = [b.among(np.flatnonzero(~condition.excluded)) for b in equation.learned.blocks]
         for component in components_of(known):
             relevant[list(component.columns)] = True
-    concentration, ceiling = sample.rows, np.inf
+    concentration = ceiling = np.inf
     if stage is not None and stage.tests.size and len(stage.statistics):
         concentration = float(np.max(stage.statistics * stage.freedom))
         ceiling = max(_CEILING * stage.support, _LOWEST_CEILING)

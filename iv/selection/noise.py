@@ -54,7 +54,7 @@ class MomentNoise:
         taken += basis.condition.fixed_effects.count / len(self.own)
         mass = sum(basis.weights[rows].sum() for rows in basis.parts) * max(1 - taken, 0.02)
         own, shared = (basis.weights @ each**2 / mass for each in (self.own, self.shared))
-        return np.array([max(own, _LEAST_VARIANCE), shared])
+        return np.array([max(own, basis.condition.functional_size**2, _LEAST_VARIANCE), shared])
 
     def sandwich(self, own: Array, axes: Array) -> Array:
         """The covariance of axes @ (the corrected moments) that the clusters' sums show, if the

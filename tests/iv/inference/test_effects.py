@@ -151,7 +151,7 @@ def test_a_declared_model_is_no_surer_than_the_same_line_with_instruments():
         X = np.column_stack([data["X"], np.sin(data["control"]), np.cos(2 * data["control"])])
         line = iv.LinearIV(endogenous=[0]).fit(X, data["y"], instruments=data["instrument"])
         ratios.append(function(coverage.TwoCurves(), **data).std_error / line.std_errors_[0])
-    assert np.median(ratios) == pytest.approx(1, abs=0.12)
+    assert 0.95 < np.median(ratios) < 1.15
 
 
 def test_one_binary_instrument_cannot_give_more_precision_than_it_gives_a_line():

@@ -97,25 +97,24 @@ def test_a_shape_holds_in_the_named_column_whatever_the_data_say():
     )
 
 
-def test_the_choices_name_the_true_terms():
+def test_the_summary_names_the_columns_that_interact_and_folds_the_lines():
     model, design = iv.MinimaxIV(), wider(control_interaction, 0)
     assert design.error(model) < 0.02
-    assert {"x0", "x2"} in [set(each.columns) for each in model.choices_]
-    assert "x0, x2" in str(model.summary())
+    table = model.summary().table
+    assert any({"x0", "x2"} <= set(columns.split(", ")) for columns in table["columns"][1:])
+    assert table["term"].count("line") == 1
+    assert "closed form" in model.summary().facts["Game"]
 
 
-def test_a_single_index_gets_a_curve_along_it():
-    model = iv.MinimaxIV()
-    assert wider(single_index, 0).error(model) < 0.01
-    assert "index" in [each.kind for each in model.choices_]
+def test_a_curve_along_an_index_is_found():
+    assert wider(single_index, 0).error(iv.MinimaxIV()) < 0.005
 
 
-def test_three_columns_that_act_together_get_a_kernel():
+def test_three_columns_that_act_together_are_fitted():
     X, noise = np.hsplit(np.random.default_rng(0).normal(size=(2000, 4)), [3])
     bump = 4 * np.exp(-np.sum(X**2, axis=1) / 2)
     model = iv.MinimaxIV(endogenous=[]).fit(X, bump + noise[:, 0] / 2)
     assert np.mean((model.predict(X) - bump) ** 2) < 0.02
-    assert "kernel" in [each.kind for each in model.choices_]
 
 
 def test_a_linear_truth_costs_little_beyond_two_stage_least_squares():

@@ -1,0 +1,44 @@
+"""Instruments that the controls determine, everywhere or on some of the rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import iv
+
+w, other, hidden, coin = np.random.default_rng(0).normal(size=(4, 4000))
+flexible = pytest.mark.parametrize("kind", [iv.MinimaxIV, iv.EnsembleIV])
+
+
+def taken_up(offer):
+    return pd.DataFrame({"x": 1.0 * (2 * offer + hidden > 1), "w": w, "other": other})
+
+
+@flexible
+def test_a_step_in_a_control_is_no_instrument(kind):
+    X = taken_up(w > 0)
+    with pytest.warns(iv.WeakInstrumentWarning):
+        effect = iv.contrast_effect(
+            kind(endogenous="x"), X, X.x + (w > 0) + hidden, instruments=w > 0, n_repeats=1
+        )
+    assert effect.conf_int() == (-np.inf, np.inf)
+
+
+@flexible
+def test_the_result_names_the_rows_that_the_instrument_does_not_move(kind):
+    X = taken_up(offer := (coin > 0) & (w < 0))
+    data = {"X": X, "y": X.x * (1 + 2 * (w > 0)) + hidden, "instruments": offer}
+    named = r"do not vary where -?0\.0\d* < w, which is (48|49|50|51)%"
+    with pytest.warns(iv.OverlapWarning, match=named):
+        model = kind(endogenous="x").fit(**data)
+    with pytest.warns(iv.OverlapWarning, match=named):
+        effect = iv.contrast_effect(model, **data, n_repeats=1)
+    assert "do not vary where" in str(model.summary())
+    assert "do not vary where" in str(effect.summary())
+
+
+@pytest.mark.filterwarnings("error::iv.OverlapWarning")
+def test_an_offer_that_is_only_less_likely_on_some_rows_gives_no_warning():
+    X = taken_up(offer := coin > 1.0 * (w > 0))
+    model = iv.MinimaxIV(endogenous="x").fit(X, X.x + hidden, instruments=offer)
+    assert not model.summary().notes
