@@ -76,7 +76,7 @@ def observed():
             binary = case.data.x.nunique() == 2
             effect = (model.contrast_effect if binary else model.average_derivative)(n_jobs=-1)
             spread = np.sqrt(np.ravel(effect.covariance)[0])
-            cells += [case.mean_slope(model), f"{effect.estimate:.3g} ± {spread:.2g}"]
+            cells += [case.mean_slope(model, effect.step), f"{effect.estimate:.3g} ± {spread:.2g}"]
         row(name, *cells)
 
 

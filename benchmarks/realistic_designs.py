@@ -34,9 +34,10 @@ class Case:
         formula = f"y ~ {' + '.join(['1', *controls])} + [x ~ {' + '.join(self.instruments)}]"
         return iv.from_formula(formula, self.data, estimator, **self.sampling)
 
-    def mean_slope(self, model):
-        """Over a quarter of a standard deviation each way, or from 0 to 1 for a binary x."""
-        x, step = self.data.x, self.data.x.std() / 4
+    def mean_slope(self, model, step=None):
+        """Over a step each way, by default a quarter of x's spread, or for a binary x from 0 to
+        1."""
+        x, step = self.data.x, step or self.data.x.std() / 4
         low, high = (0.0, 1.0) if x.nunique() == 2 else (x - step, x + step)
         before, after = (model.predict(self.data.assign(x=each)) for each in (low, high))
         return np.average((after - before) / (high - low), weights=self.data.get("weight"))

@@ -29,7 +29,7 @@ class MinimaxIV(SingleEquation):
     g is a line, plus whichever curves, kinks, steps, interactions and kernel terms raise the
     marginal likelihood of the moments by more than noise would. `choices_` lists them. The critic
     spans the functions of the instruments that predict y or X, and its norm is that of the moments'
-    noise. The fit is exact and has no randomness.
+    noise. The game is solved in closed form, and the fit has no randomness.
 
     The parameters are `endogenous`, as for `EnsembleIV`, and those of `MomentEstimator`.
 
@@ -64,7 +64,7 @@ class EnsembleIV(SingleEquation, BoundedEnsemble):
         the baseline.
     baseline
         What g departs from, free of the bound and the ridge: "linear" is two-stage least squares
-        along the directions that the instruments move strongly, "mean" is a constant, and "zero" is
+        along the directions that the instruments clearly move, "mean" is a constant, and "zero" is
         nothing. "auto" is "linear", but "zero" under the textbook dynamics or if you limit g
         yourself.
     dynamics

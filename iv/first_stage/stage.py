@@ -109,6 +109,12 @@ class FirstStage:
         return np.maximum(self.tests.shape[1] - np.arange(len(self.statistics)), 1)
 
     @property
+    def moved(self) -> Array:
+        """The mask of the `treatments` that the instruments move more than noise would. That gives
+        an F of one, with a variance of two over its degrees of freedom."""
+        return np.asarray(self.statistics > 1 + 2 * np.sqrt(2 / self.freedom))
+
+    @property
     def strength(self) -> float:
         """The lowest F. It is infinite if nothing is endogenous, and zero if the controls determine
         the instruments, or if on these rows they determine an endogenous column."""

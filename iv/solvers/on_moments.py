@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 
 from games import ZeroSumGame, solve_exactly
 from iv.first_stage.stage import FirstStage
-from iv.first_stage.strength import StagedProblem
+from iv.first_stage.strength import STRONG_F, StagedProblem
 from iv.model.curves import Choice, Curve, Line
 from iv.model.problem import Problem
 from iv.selection.control_curves import control_curves
@@ -22,6 +22,7 @@ from iv.solvers.dynamics import closed_form
 from iv.solvers.loss import Moment, MomentLoss
 from oracles import Oracle, Product, Quadratic, Space, Span
 from oracles.actions import Mixture
+from oracles.classes.lines import SHRUNK_LINES
 from players import BestResponse, FollowTheLeader
 
 _CONIC_TOL = 1e-5
@@ -73,13 +74,20 @@ def solve(staged: StagedProblem, settings: Settings) -> Solution:
 
 
 def _completed(link: Problem, stage: FirstStage | None, curve: Curve) -> Curve:
-    """With the fixed effects, and for a universal class, what only trees found in the controls."""
+    """With the fixed effects. A universal class also gets what only trees found in the controls,
+    and the slopes at which a strong first stage's own moments hold, as they do between trees.
+
+    On real data the critic's further moments often disagree with those, and the mean effect would
+    hang on how many there are.
+    """
     (condition,), unknown = link.conditions, link.domains[0].unknown
     if (equation := condition.stated) is None:
         return curve
     coefficient = condition.calls[-1].coefficient
-    if stage and equation.learned.rough and unknown.learner.is_universal and not unknown.bound:
-        terms = LinearTerms.of_stage(stage, coefficient, np.zeros(0, bool), leave_out=False)
+    if stage and unknown.learner.is_universal and is_chosen(link) and not unknown.bound:
+        free = np.count_nonzero(equation.endogenous) < SHRUNK_LINES
+        strong = free & (stage.statistics >= STRONG_F)
+        terms = LinearTerms.of_stage(stage, coefficient, strong, leave_out=True)
     elif equation.fixed_effects:
         terms = LinearTerms.constant(equation, coefficient, count=0)
     else:

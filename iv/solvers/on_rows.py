@@ -84,8 +84,7 @@ def baseline_of(
         if stage is None or kind != "linear":
             terms.append(LinearTerms.constant(equation, coefficient, int(kind != "zero")))
             continue
-        # Noise gives an F of one, with a variance of two over its degrees of freedom.
-        moved = (stage.statistics > 1 + 2 * np.sqrt(2 / stage.freedom)) | (not only_moved)
+        moved = stage.moved | (not only_moved)
         terms.append(LinearTerms.of_stage(stage, coefficient, moved, staged.problem.is_flexible))
     return Baseline(terms, moments)
 

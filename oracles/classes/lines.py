@@ -10,7 +10,7 @@ from oracles.actions import Array
 from oracles.classes.blocks import COST, Block, Sample, Trait
 from oracles.classes.maps import Affine
 
-_MANY = 4  # Stein: from three or four coefficients on, shrinking them together beats leaving them
+SHRUNK_LINES = 4  # Stein: from three or four slopes on, shrinking them together beats leaving them
 
 
 def lines(sample: Sample, lined: Array) -> Block:
@@ -25,7 +25,7 @@ def lines(sample: Sample, lined: Array) -> Block:
         places = np.flatnonzero(sample.focus[columns] == focused)
         own, axes = columns[places].tolist(), identity[:, 1 + places]
         cost = None
-        if len(own) >= _MANY and (
+        if len(own) >= SHRUNK_LINES and (
             focused or (len(own) > sample.rows / 4 and not sample.focus.any())
         ):
             cost = COST + np.log(len(own)) / 2
