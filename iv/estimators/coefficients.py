@@ -38,7 +38,10 @@ class Coefficients:
     def accepted(self, level: float) -> list[tuple[float, float]]:
         """The Anderson-Rubin set."""
         if self.test is None:
-            raise ValueError("The Anderson-Rubin set needs exactly one endogenous column.")
+            raise ValueError(
+                "The Anderson-Rubin set needs exactly one endogenous column, and instruments that"
+                " vary in more than one cluster."
+            )
         return self.test.accepted(check_level(level))
 
     def intervals(self, level: float) -> Array:

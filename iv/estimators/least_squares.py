@@ -8,6 +8,7 @@ import numpy as np
 
 from iv.estimators.anderson_rubin import AndersonRubin
 from iv.first_stage.stage import FirstStage
+from iv.model.clusters import Contributions
 from oracles import Array
 
 
@@ -28,10 +29,16 @@ def _regressors(stage: FirstStage) -> Array:
     return identity[:, places]
 
 
+def _covariance(stage: FirstStage, added: Contributions) -> Array:
+    """With two rows to a unit, its absorbed effect takes half of the residuals' variance."""
+    equation = stage.equation
+    return equation.clusters.covariance(added) * equation.fixed_effects.inflation(equation.clusters)
+
+
 def _reduced_form(stage: FirstStage, columns: Array) -> tuple[Array, Array]:
     """Some columns' slopes on the excluded instruments, end to end, and their covariance."""
     added = stage.contributions(stage.tests, stage.residuals(columns))
-    return stage.slopes(columns).T.ravel(), stage.equation.clusters.covariance(added)
+    return stage.slopes(columns).T.ravel(), _covariance(stage, added)
 
 
 def linear_fits(stage: FirstStage) -> dict[int, FirstStageFit]:
@@ -63,7 +70,7 @@ def coefficients(stage: FirstStage, line: Array) -> tuple[Array, Array]:
     added = stage.contributions(basis @ solver.T, residual[:, None])
     uncenter = np.eye(len(sizes))
     uncenter[0] -= means @ own
-    return uncenter @ sizes, uncenter @ stage.equation.clusters.covariance(added) @ uncenter.T
+    return uncenter @ sizes, uncenter @ _covariance(stage, added) @ uncenter.T
 
 
 def anderson_rubin(stage: FirstStage) -> AndersonRubin:

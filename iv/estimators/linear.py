@@ -20,7 +20,8 @@ class LinearIV(SingleEquation):
     """min_g max_f Eₙ[2(y − g(X))·f(Z) − f(Z)²] over affine g and f: two-stage least squares.
 
     Standard errors are the sandwich's with no small-sample factor: robust to heteroskedasticity
-    (HC0), or to dependence within the `clusters` that `fit` is given.
+    (HC0), or to dependence within the `clusters` that `fit` is given. Without clusters, they
+    allow for the degrees of freedom that absorbed fixed effects take.
 
     Parameters
     ----------
@@ -88,7 +89,7 @@ class LinearIV(SingleEquation):
             None if clusters.codes is None else clusters.count,
             bool(staged.strength < STRONG_F),
             (1 + np.flatnonzero(encoder.kept)[list(stages)]).tolist(),
-            anderson_rubin(stage) if len(stages) == 1 else None,
+            anderson_rubin(stage) if len(stages) == 1 and not stage.rests_on_one_cluster else None,
         )
         return fitted | {
             "coef_": sizes[1:],

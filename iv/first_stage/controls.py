@@ -7,41 +7,56 @@ outcome, up to the product of two prediction errors, as in double machine learni
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
 from attrs import evolve
 
 from iv.first_stage.overlap import unmoved_rows
+from iv.model.clusters import Clusters
 from iv.model.encoder import masked_columns
 from iv.model.equation import ControlFunctions, Equation
 from iv.regression.cross_fitting import CrossFitting, Prediction
 from iv.regression.partialling import Partialling
 from iv.regression.sieves import SieveRegression, regress
 from oracles import Array, Automatic
+from oracles.actions import Mixture
 from oracles.classes.blocks import Sample
 from saddleplay.linalg import standardized
 
 SEARCHED_ROWS, FITTED_ROWS = 20_000, 200_000
 """Terms are chosen on at most the first number of rows, and fitted on at most the second."""
 _MOST_TARGETS = 4
-_DETERMINED = 0.05
-"""A column counts as a function of the controls if they leave less than this share of what lines
-leave. So little is what trees miss of a jump, and that error would pass for an instrument."""
+_SHARED = 0.8  # of an instrument's variance, above which too little would be left within clusters
+_DETERMINED, _DETERMINED_BUT_EDGE = 0.05, 0.2
+"""A column counts as a function of the controls if they leave less than the first share of what
+lines leave, or the second if nearly all of that is on a tenth of the rows. Trees miss so much along
+the edge of a jump, and that error would pass for an instrument."""
 
 
-def with_control_functions(equation: Equation) -> Equation:
-    """The equation with what is `learned` of its controls."""
-    if equation.endogenous.all() or not equation.endogenous.any():
+def with_control_functions(equation: Equation, by_cluster: bool = False) -> Equation:
+    """The equation with what is `learned` of its controls.
+
+    A control such as a state's code can single out a cluster. Folds of rows then remove all that it
+    does, which is safest. They go `by_cluster` only if that would leave too little of an
+    instrument.
+    """
+    if not equation.endogenous.any():
         return equation
+    if equation.endogenous.all():
+        return _with_overlap(equation)
     rows = equation.fixed_effects.some_rows(FITTED_ROWS)
     few = equation.take(rows)
     lines, treatments = Partialling.of_controls(few), few.regressors[:, few.endogenous]
     instruments, targets = _targets(few, lines)
+    within = standardized(lines.remove(instruments), few.weights)
+    if not (by_cluster := by_cluster or few.clusters.correlation(within, few.weights) > _SHARED):
+        few = evolve(few, clusters=Clusters(None, len(rows)))
     fitting = CrossFitting.of(few.controls, targets, lines, few.clusters)
     search = search_terms(few, targets, among_instruments=False)
     smooth = fitting.by_sieve(search) if search.chosen else []
-    rough = fitting.by_trees()
+    rough = fitting.by_trees(_scores(fitting, targets, smooth))
     kept: list[Prediction] = []
     is_rough = False
     for k, target in enumerate(fitting.left.T):
@@ -67,12 +82,23 @@ def with_control_functions(equation: Equation) -> Equation:
         if exogenous.size:
             return with_control_functions(_without(equation, exogenous))
     determined = _determined(instruments, lines, after)
+    if determined.all() and not by_cluster and equation.clusters.codes is not None:
+        return with_control_functions(equation, by_cluster=True)
     if determined.all():
         # Nothing would be left to fit with, so the fit takes the user's word, and warns.
         nothing = ControlFunctions(predictions[:, :0], determine_instruments=bool(determined.size))
         return evolve(equation, learned=nothing)
     unmoved = unmoved_rows(few, after.remove(instruments[:, ~determined]))
     return evolve(equation, learned=evolve(learned, unmoved=unmoved))
+
+
+def _with_overlap(equation: Equation) -> Equation:
+    """For an equation with no controls but its fixed effects, if any."""
+    if not equation.fixed_effects:
+        return equation
+    few = equation.take(equation.fixed_effects.some_rows(SEARCHED_ROWS))
+    unmoved = unmoved_rows(few, Partialling.of_controls(few).remove(few.instruments))
+    return evolve(equation, learned=evolve(equation.learned, unmoved=unmoved))
 
 
 def search_terms(equation: Equation, targets: Array, among_instruments: bool) -> SieveRegression:
@@ -117,9 +143,25 @@ def _targets(equation: Equation, lines: Partialling) -> tuple[Array, Array]:
     return Z, both[:, sizes > 1e-7] / sizes[sizes > 1e-7]
 
 
+def _scores(
+    fitting: CrossFitting, targets: Array, smooth: Sequence[Prediction]
+) -> list[Prediction]:
+    """The first target's line in several controls, and that plus any `smooth` prediction of it."""
+    if fitting.X.shape[1] < 2 or not targets.size:
+        return []
+    line = fitting.by_line(targets[:, 0])
+    curved = [
+        Prediction(Mixture.of([line.model, model], [1, 1]), line.values + values)
+        for model, values in smooth[:1]
+    ]
+    return [line, *curved]
+
+
 def _determined(columns: Array, lines: Partialling, after: Partialling) -> Array:
-    before, left = (lines.weights @ each.remove(columns) ** 2 for each in (lines, after))
-    return np.asarray(left <= _DETERMINED * before)
+    weights, squares = lines.weights, after.remove(columns) ** 2
+    before, left = weights @ lines.remove(columns) ** 2, weights @ squares
+    on_few_rows = weights @ (squares > left / 2) < 0.1
+    return np.asarray(left <= np.where(on_few_rows, _DETERMINED_BUT_EDGE, _DETERMINED) * before)
 
 
 def _without(equation: Equation, positions: Array) -> Equation:

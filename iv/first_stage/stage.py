@@ -21,6 +21,7 @@ from saddleplay.slices import chunks, spans
 _PRECISE_F = 100.0  # above this, a better first stage would barely move a fit
 _CLEAR_T = 4.0  # for a curve that was chosen on the same rows
 _MOST_SEARCHED = 50
+_ONE_CLUSTER = 0.8  # of an instrument's variation
 
 
 @frozen(eq=False)
@@ -117,22 +118,34 @@ class FirstStage:
     @property
     def strength(self) -> float:
         """The lowest F. It is infinite if nothing is endogenous, and zero if the controls determine
-        the instruments, or if on these rows they determine an endogenous column."""
+        the instruments, if on these rows they determine an endogenous column, or if one cluster is
+        all that the instruments rest on."""
         equation = self.equation
         lost = len(self.statistics) < np.sum(equation.endogenous & equation.independent)
-        if lost or equation.learned.determine_instruments:
+        if lost or equation.learned.determine_instruments or self.rests_on_one_cluster:
             return 0.0
         return float(self.statistics.min(initial=np.inf))
+
+    @cached_property
+    def _strongest(self) -> Array:
+        return self.design.times(self.tests[:, 0], slice(0, len(self.equation.weights)))
 
     @property
     def support(self) -> float:
         """The effective number of rows, or of clusters if fewer, on which the strongest instrument
         varies. It is one over the sum of their squared leverages."""
-        weights, clusters = self.equation.weights, self.equation.clusters
-        test = self.design.times(self.tests[:, 0], slice(0, len(weights)))
-        sums, mass = clusters.totals(np.column_stack([weights * test, weights])).T
+        weights, test = self.equation.weights, self._strongest
+        sums, mass = self.equation.clusters.totals(np.column_stack([weights * test, weights])).T
         leverages = weights * test**2, sums**2 / mass.clip(min=1e-300)
         return float(1 / max(each @ each for each in leverages))
+
+    @cached_property
+    def rests_on_one_cluster(self) -> bool:
+        """The fit then leaves that cluster's moment at zero, and so a clustered variance too."""
+        weights, clusters = self.equation.weights, self.equation.clusters
+        if clusters.codes is None or not self.tests.size:
+            return False
+        return bool(clusters.totals((weights * self._strongest**2)[:, None]).max() > _ONE_CLUSTER)
 
     def instruments(self, leave_out: bool) -> Array:
         """A fitted value for each of the `treatments` that has a test, of shape (n, treatments).

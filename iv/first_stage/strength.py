@@ -20,6 +20,7 @@ _DETERMINED = (
     " The instruments are steps, curves or interactions of the controls, which a flexible model"
     " does not rule out of the outcome. If you mean to rule them out, use LinearIV."
 )
+_ONE_CLUSTER = " One cluster holds nearly all of their variation, so its noise cannot be measured."
 
 
 class WeakInstrumentWarning(UserWarning):
@@ -64,8 +65,8 @@ class StagedProblem:
         return min((stage.strength for stage in self.measured), default=np.inf)
 
     def strength_on(self, rows: Array) -> float:
-        """The same on the rows of a mask."""
-        equations = [stage.equation for stage in self.measured]
+        """The same on the rows of a mask. The other rows still help to find the fixed effects."""
+        equations = [stage.equation.within() for stage in self.measured]
         own = [each.take(np.flatnonzero(rows)) for each in equations if each.weights @ rows]
         return min((FirstStage.of(each).strength for each in own), default=np.inf)
 
@@ -90,6 +91,7 @@ class StagedProblem:
         """Of weak instruments, and of rows that they do not move."""
         for stage in self.measured:
             hint = _DETERMINED * stage.equation.learned.determine_instruments
+            hint += _ONE_CLUSTER * stage.rests_on_one_cluster
             warn_if_weak(stage.strength, stage.equation.encoder.label, stacklevel + 1, hint)
         for note in self.notes:
             warnings.warn(note, OverlapWarning, stacklevel=stacklevel + 1)

@@ -53,6 +53,7 @@ class Scores:
         sums = [clusters.covariance([(slice(None), own)]) for own in self.influence]
         offsets = self.estimates - estimate
         covariances = np.array(sums) * clusters.count / (clusters.count - 1)
+        covariances *= max(c.fixed_effects.inflation(clusters) for c in setup.problem.conditions)
         covariances += offsets[:, :, None] * offsets[:, None]
         mean = covariances.mean(axis=0)
         variances = np.median(np.diagonal(covariances, axis1=1, axis2=2), axis=0)

@@ -10,15 +10,17 @@ from attrs import frozen
 
 from boosting.cross_fitting import cross_fitted_trees
 from iv.model.clusters import Clusters
+from iv.model.curves import Line
 from iv.regression.partialling import Partialling
 from iv.regression.sieves import SieveRegression, Whitened
 from oracles import Array, Forest, Function
 from oracles.classes.maps import Expansion, Joined
-from saddleplay.linalg import standardized
+from saddleplay.linalg import standardized, standardizer
 from saddleplay.slices import spans
 
 _FOLDS = 5
 _TREES = Forest(max_depth=6, max_leaves=8, min_leaf=8)
+_FAINT_RIDGE = 1e-6  # a column may be constant outside a fold
 _CLEAR = 2.0  # the t-statistic at which a prediction counts as better than none
 
 
@@ -27,6 +29,17 @@ class Prediction(NamedTuple):
 
     model: Function
     values: Array
+
+
+@frozen(eq=False)
+class OnScores(Function):
+    """X ↦ inner(X and then each of its `scores`)."""
+
+    inner: Function
+    scores: Sequence[Function]
+
+    def predict(self, X: Array) -> Array:
+        return self.inner.predict(np.column_stack([X, *(each.predict(X) for each in self.scores)]))
 
 
 @frozen(eq=False)
@@ -50,6 +63,27 @@ class CrossFitting:
         folds = groups.folds(_FOLDS, np.lexsort((key, size)))
         return CrossFitting(X, left, partialling, clusters, folds)
 
+    def by_line(self, target: Array) -> Prediction:
+        """Of a target (n,) that is not partialled, by least squares on X, less the constant."""
+        weights, (mean, unit) = (
+            self.partialling.weights,
+            standardizer(self.X, self.partialling.weights),
+        )
+        within = self.partialling.fixed_effects.remove(
+            np.column_stack([(self.X - mean) * unit, target])
+        )
+        both = np.column_stack([np.ones(len(target)), within]) * np.sqrt(weights)[:, None]
+        slopes = self._ridge(both, both.shape[1] - 1, _FAINT_RIDGE)[:, 1:, 0] * unit
+        line = Line(-float(mean @ slopes.mean(axis=0)), slopes.mean(axis=0))
+        return Prediction(line, np.vecdot(self.X - mean, slopes[self.folds]))
+
+    def _ridge(self, both: Array, width: int, penalty: float) -> Array:
+        """For each fold, the later columns' slopes on the first `width`, from the other folds."""
+        held = (both[self.folds == fold] for fold in range(self.folds.max() + 1))
+        grams = np.array([rows.T @ rows for rows in held])
+        features, targets = np.split(grams.sum(axis=0)[:width] - grams[:, :width], [width], axis=2)
+        return np.asarray(np.linalg.solve(features + penalty * np.eye(width), targets))
+
     def by_sieve(self, regression: SieveRegression) -> list[Prediction]:
         """One for each target, by ridge regression under the prior that a search chose."""
         roots = [
@@ -61,14 +95,11 @@ class CrossFitting:
         features = self.partialling.remove(raw)
         whitened = Whitened.of(self.partialling, self.clusters, self.left)
         both, width = whitened(np.hstack([features, self.left])), raw.shape[1]
-        held = [self.folds == fold for fold in np.unique(self.folds)]
-        grams = np.array([both[rows].T @ both[rows] for rows in held])
-        grams = grams.sum(axis=0) - grams
-        sizes = np.linalg.solve(grams[:, :width, :width] + np.eye(width), grams[:, :width, width:])
+        sizes = self._ridge(both, width, 1.0)
         mean = sizes.mean(axis=0)
         values = raw @ mean
-        for rows, own in zip(held, sizes, strict=True):
-            values[rows] += features[rows] @ (own - mean)
+        for fold, own in enumerate(sizes):
+            values[self.folds == fold] += features[self.folds == fold] @ (own - mean)
         parts = list(zip(maps, roots, spans(root.shape[1] for root in roots), strict=True))
         return [
             Prediction(
@@ -77,12 +108,13 @@ class CrossFitting:
             for size, each in zip(mean.T, values.T, strict=True)
         ]
 
-    def by_trees(self) -> list[Prediction]:
-        """One for each target, by boosting."""
-        weights = self.partialling.weights
-        trees = _TREES.on(self.X, weights)
+    def by_trees(self, scores: Sequence[Prediction]) -> list[Prediction]:
+        """One for each target, by boosting on X and on some `scores` of it. Trees split on one
+        column at a time, so a score lets them follow an oblique or a curved boundary."""
+        weights, models = self.partialling.weights, [each.model for each in scores]
+        trees = _TREES.on(np.column_stack([self.X, *(each.values for each in scores)]), weights)
         fits = (cross_fitted_trees(trees, each, weights, self.folds) for each in self.left.T)
-        return [Prediction(model, values) for values, model in fits]
+        return [Prediction(OnScores(model, models), values) for values, model in fits]
 
     def stacked(
         self, target: Array, candidates: Sequence[Prediction], bar: float = _CLEAR

@@ -25,11 +25,11 @@ _MOST_STEPS = 200
 
 
 class UnknownNoise(NamedTuple):
-    """For regressions whose noise is unknown: each target's sum of squares, and the rows.
+    """For regressions whose noise is unknown: each target's sum of squares, and its rows.
     The estimate is at least `least`."""
 
     totals: Array
-    rows: float
+    rows: Array | float
     least: float = 0.0
 
     @staticmethod
@@ -148,7 +148,7 @@ class Evidence:
         mean, sizes = root.T @ (root @ slopes[active]), np.ones(slopes.shape[1])
         if noise is not None:
             left = noise.totals - np.sum(mean * slopes[active], axis=0)
-            spare = max(noise.rows - self.ranks[~self.optional].sum(), 1)
+            spare = np.maximum(noise.rows - self.ranks[~self.optional].sum(), 1)
             sizes = np.maximum(left, 1e-6 * noise.totals + 1e-300) / spare
             sizes = np.maximum(sizes, noise.least)
         return Posterior(variances, active, precisions, mean, root, sizes)

@@ -70,6 +70,16 @@ class Whitened:
         roots = np.sqrt(weights / (weights @ weights))[:, None]
         return self.clusters.decorrelate(left, weights, self.correlation) * roots
 
+    def design_effects(self, whitened: Array) -> Array | float:
+        """For each whitened column, how many times noisier its clusters' means are than its rows.
+        One correlation serves all the targets, and is too low for one that clusters share."""
+        if self.clusters.codes is None:
+            return 1.0
+        roots = np.sqrt(self.partialling.weights)[:, None]
+        mass, sums = np.hsplit(self.clusters.totals(np.hstack([roots, whitened]) * roots), [1])
+        between = np.mean(sums**2 / mass.clip(min=1e-300), axis=0)
+        return np.maximum(between / np.mean(whitened**2, axis=0).clip(min=1e-300), 1.0)
+
 
 def regress(
     sieve: Sieve,
@@ -131,7 +141,10 @@ def _fit(
     features = whitened.partialling.remove(Joined([b.features for b in blocks])(sample.X))
     scaled, outcomes = whitened(features), whitened(targets)
     evidence, slopes = Evidence(blocks, scaled.T @ scaled), expand(outcomes.T @ scaled, blocks).T
-    rows = sample.rows * (1 - whitened.partialling.fixed_effects.count / len(targets))
+    rows: Array | float = sample.rows * (
+        1 - whitened.partialling.fixed_effects.count / len(targets)
+    )
+    rows = rows / whitened.design_effects(outcomes)
     posterior = evidence.maximize(slopes, noise=UnknownNoise(np.sum(outcomes**2, axis=0), rows))
     sizes = coefficients(blocks, posterior.variances, posterior.mean)
     variances = np.zeros(len(components_of(offered)))

@@ -180,4 +180,4 @@ def resolution(loss: MomentLoss, noise: float, variance: float) -> float:
 def earned_rounds(loss: MomentLoss, signal: Array, noise: Array) -> int:
     """The share of the `least_rounds` that the clearest moment's signal earns."""
     share = np.interp(np.max(signal / noise), [_FAINT, _CLEAR], [0, 1])
-    return max(round(share * least_rounds(loss)), 1)
+    return max(round(share * least_rounds(loss)), 2)  # in the first, the critic is still zero

@@ -15,11 +15,14 @@ def taken_up(offer):
 
 
 @flexible
-def test_a_step_in_a_control_is_no_instrument(kind):
-    X = taken_up(w > 0)
+@pytest.mark.parametrize(
+    "step", [w > 0, w > other, w**2 + other**2 < 1.4], ids=["one", "oblique", "circle"]
+)
+def test_a_step_in_the_controls_is_no_instrument(kind, step):
+    X = taken_up(step)
     with pytest.warns(iv.WeakInstrumentWarning):
         effect = iv.contrast_effect(
-            kind(endogenous="x"), X, X.x + (w > 0) + hidden, instruments=w > 0, n_repeats=1
+            kind(endogenous="x"), X, X.x + step + hidden, instruments=step, n_repeats=1
         )
     assert effect.conf_int() == (-np.inf, np.inf)
 
@@ -42,3 +45,13 @@ def test_an_offer_that_is_only_less_likely_on_some_rows_gives_no_warning():
     X = taken_up(offer := coin > 1.0 * (w > 0))
     model = iv.MinimaxIV(endogenous="x").fit(X, X.x + hidden, instruments=offer)
     assert not model.summary().notes
+
+
+@pytest.mark.parametrize(
+    ("levels", "named"), [(10, "where group=1 is 1, or where group=3"), (200, "within 100 of the")]
+)
+def test_the_warning_names_levels_in_which_the_instrument_is_constant(levels, named):
+    group = np.arange(4000) % levels
+    X = taken_up(offer := (coin > 0) & (group % 2 == 0)).assign(group=pd.Categorical(group))
+    with pytest.warns(iv.OverlapWarning, match=f"{named}.* 50% of the rows"):
+        iv.MinimaxIV(endogenous="x").fit(X, X.x + hidden, instruments=offer)

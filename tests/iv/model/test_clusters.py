@@ -1,10 +1,12 @@
 """Clusters reach every part of a fit. The instrument and a shock both vary by state."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from linearmodels import IV2SLS
 
 import iv
+from benchmarks.iv_bias import mean_slope
 
 STATE = np.arange(2000) // 50
 
@@ -51,3 +53,39 @@ def test_the_score_of_the_truth_is_zero_only_with_the_clusters():
     )
     assert plain < -0.3
     assert abs(clustered) < -plain / 4
+
+
+@pytest.mark.parametrize("kind", [iv.MinimaxIV, iv.EnsembleIV])
+def test_a_control_that_names_the_cluster_is_removed(kind):
+    noise, hidden = np.random.default_rng(0).normal(size=(2, 2000))
+    season = 2.0 * (STATE % 4 == 0)
+    X = np.column_stack([noise + season + hidden, STATE])
+    model = kind(endogenous=[0], random_state=0)
+    model.fit(X, X[:, 0] + 2 * season + hidden, instruments=noise + season, clusters=STATE)
+    assert mean_slope(model, X) == pytest.approx(1, abs=0.1)
+
+
+def test_a_control_that_clusters_share_leaves_their_instrument_its_power():
+    rng, cluster = np.random.default_rng(0), np.arange(3000) // 10
+    (z, control), hidden = rng.normal(size=(2, 300))[:, cluster], rng.normal(size=3000)
+    X = np.column_stack([2 * z + hidden, control])
+    model = iv.MinimaxIV(endogenous=[0])
+    model.fit(X, np.abs(X[:, 0]) + hidden, instruments=z, clusters=cluster)
+    assert model.predict([[-2, 0], [0, 0], [3, 0]]) == pytest.approx([2, 0, 3], abs=0.3)
+
+
+@pytest.mark.filterwarnings("error::iv.WeakInstrumentWarning")
+def test_staggered_adoption_is_an_instrument_when_clustered_by_state():
+    rng, year = np.random.default_rng(0), np.arange(2000) % 10
+    z, hidden = year >= rng.integers(1, 10, 40)[STATE], rng.normal(size=2000)
+    X = pd.DataFrame({"x": 2 * z + hidden, "year": year, "state": pd.Categorical(STATE)})
+    model = iv.MinimaxIV(endogenous="x").fit(X, X.x + hidden, instruments=z, clusters=STATE)
+    assert model.summary().facts["First-stage F"] > 50
+
+
+def test_an_instrument_that_varies_in_one_cluster_is_weak():
+    z, hidden = np.random.default_rng(0).normal(size=(2, 2000))
+    z *= STATE == 0
+    with pytest.warns(iv.WeakInstrumentWarning, match="One cluster"):
+        model = iv.LinearIV().fit(3 * z + hidden, hidden, instruments=z, clusters=STATE)
+    assert np.isinf(model.conf_int()).all()

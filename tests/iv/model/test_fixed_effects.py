@@ -120,3 +120,17 @@ def test_nine_hundred_levels_on_400_000_rows_fit_within_three_gigabytes(pytestco
     subprocess.run(
         [sys.executable, "-c", LARGE], check=True, timeout=200, cwd=pytestconfig.rootpath
     )
+
+
+def test_two_rows_to_a_unit_give_the_standard_error_of_first_differences():
+    data = panel(4000, 1).assign(unit=np.arange(4000) // 2)
+    changes = data.diff()[1::2]
+    absorbed = iv.from_formula(FORMULA, data, iv.LinearIV()).estimator
+    differenced = iv.from_formula("y ~ w + [x ~ z]", changes, iv.LinearIV()).estimator
+    assert absorbed.std_errors_ == pytest.approx(differenced.std_errors_, rel=0.01)
+
+
+def test_groups_that_cross_the_units_keep_their_first_stage():
+    data = panel(3000, 1).assign(unit=np.arange(3000) // 3, year=np.arange(3000) % 3)
+    effect = iv.from_formula(FORMULA, data, iv.LinearIV()).average_derivative(by="year")
+    assert np.isfinite(effect.std_error).all()
