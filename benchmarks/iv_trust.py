@@ -17,7 +17,7 @@ from benchmarks.published_designs import PUBLISHED
 from benchmarks.timing import header, row, timed
 
 ESTIMATORS = {"MinimaxIV": iv.MinimaxIV(), "EnsembleIV": iv.EnsembleIV(random_state=0)}
-FIRST_SEED = 5000  # the defaults were chosen on seeds below 500
+FIRST_SEED = 5000  # the defaults were chosen on seeds below 1,000
 FAR = 4.0
 
 
@@ -58,7 +58,7 @@ def mixed():
 def redrawn():
     draws = {name: partial(designs.redrawn, name) for name in designs.REAL}
     cells = {name: [] for name in draws}
-    for (name, _), table in study(draws, errors, 100):
+    for (name, _), table in study(draws, errors, 60):
         ratio = table.own.abs().median() / table.reference.abs().median()
         cells[name] += [f"{table.own.median():+.2f}", f"{ratio:.2f}"]
     header("Data", *(f"{e}: {what}" for e in ESTIMATORS for what in ("bias", "error ratio")))

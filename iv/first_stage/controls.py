@@ -23,12 +23,13 @@ from iv.regression.sieves import SieveRegression, regress
 from oracles import Array, Automatic
 from oracles.actions import Mixture
 from oracles.classes.blocks import Sample
-from saddleplay.linalg import standardized
+from saddleplay.linalg import effective_rows, orthonormalizer, standardized
 
 SEARCHED_ROWS, FITTED_ROWS = 20_000, 200_000
 """Terms are chosen on at most the first number of rows, and fitted on at most the second."""
+PRECISE_F = 100.0  # above this, a better first stage would barely move a fit
 _MOST_TARGETS = 4
-_SHARED = 0.8  # of an instrument's variance, above which too little would be left within clusters
+_SHARED = 0.8  # of an instrument's variance, above which little is left within clusters
 _DETERMINED, _DETERMINED_BUT_EDGE = 0.05, 0.2
 """A column counts as a function of the controls if they leave less than the first share of what
 lines leave, or the second if nearly all of that is on a tenth of the rows. Trees miss so much along
@@ -50,8 +51,7 @@ def with_control_functions(equation: Equation, by_cluster: bool = False) -> Equa
     few = equation.take(rows)
     lines, treatments = Partialling.of_controls(few), few.regressors[:, few.endogenous]
     instruments, targets = _targets(few, lines)
-    within = standardized(lines.remove(instruments), few.weights)
-    if not (by_cluster := by_cluster or few.clusters.correlation(within, few.weights) > _SHARED):
+    if not (by_cluster := by_cluster or _rest_on_clusters(few, lines.remove(instruments))):
         few = evolve(few, clusters=Clusters(None, len(rows)))
     fitting = CrossFitting.of(few.controls, targets, lines, few.clusters)
     search = search_terms(few, targets, among_instruments=False)
@@ -141,6 +141,22 @@ def _targets(equation: Equation, lines: Partialling) -> tuple[Array, Array]:
     both = np.hstack(targets)
     sizes = np.sqrt(weights @ lines.remove(both) ** 2)
     return Z, both[:, sizes > 1e-7] / sizes[sizes > 1e-7]
+
+
+def _rest_on_clusters(equation: Equation, instruments: Array) -> bool:
+    """Whether the instruments vary mostly between clusters, and are not strong within them."""
+    weights, clusters = equation.weights, equation.clusters
+    if clusters.correlation(standardized(instruments, weights), weights) <= _SHARED:
+        return False
+    both = np.hstack([instruments, equation.regressors[:, equation.endogenous]])
+    sums = clusters.totals(np.column_stack([weights, both * weights[:, None]]))
+    within = (both - clusters.spread(sums[:, 1:] / sums[:, :1].clip(1e-300))) * weights[
+        :, None
+    ] ** 0.5
+    Z, X = np.hsplit(within, [instruments.shape[1]])
+    tests = Z @ orthonormalizer(Z, lengths=np.full(Z.shape[1], 1e4))
+    explained = np.sum((tests.T @ X) ** 2, axis=0) * effective_rows(weights)
+    return not np.all(explained > PRECISE_F * np.sum(X**2, axis=0))
 
 
 def _scores(

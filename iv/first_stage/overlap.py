@@ -72,17 +72,25 @@ def _in_levels(equation: Equation, squares: Array) -> Iterator[StillRows]:
     rules, covered = [], np.zeros(len(weights), bool)
     names = compress(equation.encoder.names, ~equation.endogenous)
     for name, column in zip(names, equation.controls.T, strict=True):
-        values, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-        still = _still(codes, weights, squares) & (counts >= _LEAST_ROWS)
+        values, codes = np.unique(column, return_inverse=True)
+        if len(values) > len(column) / _LEAST_ROWS:
+            continue
+        still = _constant(equation, codes, _LEAST_ROWS) & _still(codes, weights, squares)
         if (still[codes] & ~covered).any():
             rules.append(f"where {name} is {' or '.join(f'{each:g}' for each in values[still])}")
             covered |= still[codes]
     yield StillRows(rules, float(weights @ covered))
     for key, codes in zip(schema.absorbed, equation.fixed_effects.levels.T, strict=False):
-        # Exactly constant, since a level may have so few rows that they are alike by chance.
-        ends = np.zeros((codes.max() + 1, np.count_nonzero(equation.excluded)))
-        ends[codes] = own = equation.instruments[:, equation.excluded]
-        varies = np.bincount(codes, (own != ends[codes]).any(axis=1)) > 0
-        still = ~varies & (np.bincount(codes) > 1)
+        still = _constant(equation, codes, 2)
         rule = f"within {still.sum():,} of the levels of {schema.name(key)}"
-        yield StillRows([rule], weights @ still[codes])
+        yield StillRows([rule], float(weights @ still[codes]))
+
+
+def _constant(equation: Equation, codes: Array, fewest: int) -> Array:
+    """The mask of the levels, of so many rows, in which the instruments have one value. It is empty
+    if that holds in all, since the instruments then work between the levels."""
+    instruments = equation.instruments[:, equation.excluded]
+    last = np.zeros((codes.max() + 1, instruments.shape[1]))
+    last[codes] = instruments
+    varies = np.bincount(codes, (instruments != last[codes]).any(axis=1)) > 0
+    return np.asarray(~varies & varies.any() & (np.bincount(codes) >= fewest))

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from attrs import evolve, frozen
 
-from iv.first_stage.controls import FITTED_ROWS, search_terms, with_control_functions
+from iv.first_stage.controls import FITTED_ROWS, PRECISE_F, search_terms, with_control_functions
 from iv.model.encoder import masked_columns
 from iv.model.equation import Equation
 from iv.regression.cross_fitting import CrossFitting
@@ -18,7 +18,6 @@ from saddleplay.design_matrix import DesignMatrix
 from saddleplay.linalg import effective_rows, orthonormalizer, standardized
 from saddleplay.slices import chunks, spans
 
-_PRECISE_F = 100.0  # above this, a better first stage would barely move a fit
 _CLEAR_T = 4.0  # for a curve that was chosen on the same rows
 _MOST_SEARCHED = 50
 _ONE_CLUSTER = 0.8  # of an instrument's variation
@@ -112,8 +111,8 @@ class FirstStage:
     @property
     def moved(self) -> Array:
         """The mask of the `treatments` that the instruments move more than noise would. That gives
-        an F of one, with a variance of two over its degrees of freedom."""
-        return np.asarray(self.statistics > 1 + 2 * np.sqrt(2 / self.freedom))
+        an F of one, and each spare test adds to its spread."""
+        return np.asarray(self.statistics > 1 + 2 * np.sqrt(2 * (self.freedom - 1)) / self.freedom)
 
     @property
     def strength(self) -> float:
@@ -126,15 +125,14 @@ class FirstStage:
             return 0.0
         return float(self.statistics.min(initial=np.inf))
 
-    @cached_property
-    def _strongest(self) -> Array:
-        return self.design.times(self.tests[:, 0], slice(0, len(self.equation.weights)))
+    def _leading_tests(self, count: int) -> Array:
+        return self.design.times(self.tests[:, :count], slice(0, len(self.equation.weights)))
 
     @property
     def support(self) -> float:
         """The effective number of rows, or of clusters if fewer, on which the strongest instrument
         varies. It is one over the sum of their squared leverages."""
-        weights, test = self.equation.weights, self._strongest
+        weights, test = self.equation.weights, self._leading_tests(1)[:, 0]
         sums, mass = self.equation.clusters.totals(np.column_stack([weights * test, weights])).T
         leverages = weights * test**2, sums**2 / mass.clip(min=1e-300)
         return float(1 / max(each @ each for each in leverages))
@@ -145,7 +143,8 @@ class FirstStage:
         weights, clusters = self.equation.weights, self.equation.clusters
         if clusters.codes is None or not self.tests.size:
             return False
-        return bool(clusters.totals((weights * self._strongest**2)[:, None]).max() > _ONE_CLUSTER)
+        leverages = weights[:, None] * self._leading_tests(self.treatments.shape[1]) ** 2
+        return bool(clusters.totals(leverages).max(initial=0) > _ONE_CLUSTER)
 
     def instruments(self, leave_out: bool) -> Array:
         """A fitted value for each of the `treatments` that has a test, of shape (n, treatments).
@@ -177,7 +176,7 @@ def first_stage(equation: Equation, flexible: bool) -> FirstStage:
     """Lines, or for a `flexible` model, lines beyond all that the controls do, and any curves in
     the instruments that make them stronger."""
     stage = FirstStage.of(with_control_functions(equation) if flexible else equation)
-    if not flexible or stage.statistics.min(initial=np.inf) >= _PRECISE_F:
+    if not flexible or stage.statistics.min(initial=np.inf) >= PRECISE_F:
         return stage
     return max(stage, curved_stage(stage.equation), key=lambda each: each.strength)
 

@@ -66,9 +66,14 @@ class StagedProblem:
 
     def strength_on(self, rows: Array) -> float:
         """The same on the rows of a mask. The other rows still help to find the fixed effects."""
-        equations = [stage.equation.within() for stage in self.measured]
-        own = [each.take(np.flatnonzero(rows)) for each in equations if each.weights @ rows]
-        return min((FirstStage.of(each).strength for each in own), default=np.inf)
+        strengths = [np.inf]
+        for equation in (each.equation for each in self.measured if each.equation.weights @ rows):
+            own = np.flatnonzero(rows & (equation.weights > 0))
+            # Removing a unit's mean would make an instrument seem to vary where it does not.
+            varies = np.ptp(equation.instruments[own], axis=0)[equation.excluded].any()
+            strength = FirstStage.of(equation.within().take(own)).strength
+            strengths.append(strength if varies or not equation.endogenous.any() else 0.0)
+        return min(strengths)
 
     @property
     def notes(self) -> list[str]:

@@ -48,10 +48,15 @@ class FixedEffects:
         """Each factor's levels, numbered with no gaps."""
         return [Clusters.of(own) for own in self.levels.T]
 
-    @property
+    @cached_property
     def count(self) -> int:
-        """How many constants there are, less one for each factor."""
-        return sum(factor.count - 1 for factor in self.factors)
+        """How many constants there are, less one for each factor. A factor adds none if it only
+        merges the levels of another, as states do counties."""
+        counted: list[Clusters] = []
+        for factor in sorted(self.factors, key=lambda each: -each.count):
+            if not any(_merges(factor, finer) for finer in counted):
+                counted.append(factor)
+        return sum(factor.count - 1 for factor in counted)
 
     def groups(self, clusters: Clusters) -> Clusters:
         """The clusters, or else the finest factor, whose rows depend on each other once their mean
@@ -125,6 +130,12 @@ class FixedEffects:
             tables.append(np.zeros(own.max() + 1))
             tables[-1][own] = effects - self.weights @ effects
         return tables
+
+
+def _merges(coarse: Clusters, fine: Clusters) -> bool:
+    merged = np.zeros(fine.count, int)
+    merged[fine.codes] = coarse.codes
+    return bool(np.all(fine.spread(merged) == coarse.codes))
 
 
 def effects_at(tables: Sequence[Array], levels: Array) -> Array | float:

@@ -5,6 +5,8 @@ Its inverse is the weight matrix of the generalised method of moments.
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 from attrs import frozen
 from scipy.linalg import block_diag
@@ -46,14 +48,20 @@ class MomentNoise:
         own = fixed_effects.remove(residual) * sampled - shared - projected + fitted
         return MomentNoise(projection, own, shared, fitted)
 
+    @cached_property
+    def centered(self) -> Array:
+        """The own part without the pilot's error, which is no noise. On a row of high leverage the
+        two look alike."""
+        return np.asarray(self.own - self.fitted * (1 - self.projection.basis.leverage) ** 2)
+
     @property
     def variances(self) -> Array:
         """Those of the own part and of the shared."""
         basis = self.projection.basis
-        taken = (basis.known + basis.variates.errors.shape[1]) / basis.rows
+        taken = (len(basis) + basis.variates.errors.shape[1]) / basis.rows
         taken += basis.condition.fixed_effects.count / len(self.own)
         mass = sum(basis.weights[rows].sum() for rows in basis.parts) * max(1 - taken, 0.02)
-        own, shared = (basis.weights @ each**2 / mass for each in (self.own, self.shared))
+        own, shared = (basis.weights @ each**2 / mass for each in (self.centered, self.shared))
         return np.array([max(own, basis.condition.functional_size**2, _LEAST_VARIANCE), shared])
 
     def sandwich(self, own: Array, axes: Array) -> Array:
@@ -81,16 +89,14 @@ class MomentNoise:
         """
         basis, (own, shared) = self.projection.basis, self.variances
         variates, doubt = basis.variates, _DOUBT * (2 / len(basis)) ** 0.5
-        even = own * basis.even_covariance(self.own) + basis.functional[1] / basis.rows
+        even = own * basis.even_covariance(self.centered) + basis.functional[1] / basis.rows
         even += shared * (
             (1 - doubt) * variates.root @ variates.root.T + doubt * variates.covariance
         )
         parts = slice(basis.known), slice(basis.known, None)
         half = block_diag(*(np.linalg.inv(np.linalg.cholesky(even[at, at])) for at in parts))
         if robust and len(tested := half[basis.known :]):
-            # The pilot's own error is no noise, but on a row of high leverage the two look alike.
-            centered = self.own - self.fitted * (1 - basis.leverage) ** 2
-            spectrum, axes = np.linalg.eigh(self.sandwich(centered, tested))
+            spectrum, axes = np.linalg.eigh(self.sandwich(self.centered, tested))
             # Marchenko and Pastur's edge, up to which sampling alone spreads the eigenvalues.
             draws = min(basis.clusters.count, basis.rows * basis.share)
             edge = (1 + (len(tested) / draws) ** 0.5) ** 2

@@ -16,7 +16,7 @@ _GREEDY_TOL = 1e-3  # of y's variance: closer than this, shallow trees take many
 _SHRINKAGE = 0.1
 _MOST_SHORT_STEPS = 70
 _SIGN_DRAWS = 3
-_FAINT, _CLEAR = 0.9, 1.6
+_FAINT, _CLEAR = 1.0, 2.0
 """Ratios of a critic's signal to its noise. Rounds that chase only noise drift toward least
 squares, so the first earns none, and the second earns them all."""
 LONG_STEPS_FROM = (_MOST_SHORT_STEPS * _SHRINKAGE / 0.9) ** 4  # rows, by `_length`
@@ -177,7 +177,8 @@ def resolution(loss: MomentLoss, noise: float, variance: float) -> float:
     return floor + float(np.minimum(mu * unexplained(loss), floor / mu).sum())
 
 
-def earned_rounds(loss: MomentLoss, signal: Array, noise: Array) -> int:
-    """The share of the `least_rounds` that the clearest moment's signal earns."""
-    share = np.interp(np.max(signal / noise), [_FAINT, _CLEAR], [0, 1])
-    return max(round(share * least_rounds(loss)), 2)  # in the first, the critic is still zero
+def earned_rounds(loss: MomentLoss, signal: Array, noise: Array, rounding: float) -> int:
+    """The share of the `least_rounds` that the clearest moment's signal earns. The learner first
+    moves in round two, which it must not if all that the critic found is `rounding`."""
+    share = np.interp(np.max(signal / noise.clip(min=rounding)), [_FAINT, _CLEAR], [0, 1])
+    return max(round(share * least_rounds(loss)), 2) if signal.sum() > rounding else 1

@@ -157,7 +157,7 @@ def _play(
     elif tol is None:
         signal, noise = dynamics.signal_and_noise(loss, critic, problem.clusters, rng)
         tol = dynamics.resolution(loss, float(noise.sum()), variance)
-        rounds = dynamics.earned_rounds(loss, signal, noise.clip(min=EXACT_TOL * variance))
+        rounds = dynamics.earned_rounds(loss, signal, noise, EXACT_TOL * variance)
         options |= {"min_rounds": rounds, "check_every": 20}
     players = [d.unknown.player for d in problem.domains], [r.player for r in problem.conditions]
     if any(players[0]) or any(players[1]):

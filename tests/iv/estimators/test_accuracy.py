@@ -118,3 +118,11 @@ def test_an_instrument_that_only_repeats_a_curved_control_is_weak():
     X = np.column_stack([control**2 + hidden, control])
     with pytest.warns(iv.WeakInstrumentWarning):
         iv.EnsembleIV(endogenous=[0]).fit(X, X[:, 0] + hidden, instruments=control**2 + 0.3 * noise)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_forest_adds_nothing_to_a_line_that_satisfies_every_moment(seed):
+    coin, hidden = np.random.default_rng(seed).normal(size=(2, 2000))
+    data = {"X": 3 * (coin > 0) + hidden, "y": 3 * (coin > 0) + 2 * hidden, "instruments": coin > 0}
+    forest, line = iv.EnsembleIV(random_state=seed).fit(**data), iv.LinearIV().fit(**data)
+    assert forest.predict([-1, 1, 4]) == pytest.approx(line.predict([-1, 1, 4]))

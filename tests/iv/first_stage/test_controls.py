@@ -46,7 +46,7 @@ def test_an_instrument_that_is_a_product_of_controls_is_used_with_a_warning():
     (region, later), hidden = rng.integers(2, size=(2, 4000)), rng.normal(size=4000)
     X = np.column_stack([3 * region * later + hidden, region, later])
     with pytest.warns(iv.WeakInstrumentWarning, match="interactions of the controls.*LinearIV"):
-        model = iv.EnsembleIV(endogenous=[0]).fit(
+        model = iv.EnsembleIV(endogenous=[0], random_state=0).fit(
             X, X.sum(axis=1) + hidden, instruments=region * later
         )
     assert mean_slope(model, X) == pytest.approx(1, abs=0.08)

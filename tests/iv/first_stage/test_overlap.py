@@ -55,3 +55,12 @@ def test_the_warning_names_levels_in_which_the_instrument_is_constant(levels, na
     X = taken_up(offer := (coin > 0) & (group % 2 == 0)).assign(group=pd.Categorical(group))
     with pytest.warns(iv.OverlapWarning, match=f"{named}.* 50% of the rows"):
         iv.MinimaxIV(endogenous="x").fit(X, X.x + hidden, instruments=offer)
+
+
+@pytest.mark.filterwarnings("error::iv.OverlapWarning")
+def test_clusters_whose_instrument_is_near_its_mean_give_no_warning():
+    cluster = np.arange(4000) // 40
+    for seed in range(6):
+        z, control = np.random.default_rng(seed).normal(size=(2, 100))[:, cluster]
+        X = np.column_stack([2 * z + hidden, control])
+        iv.EnsembleIV(endogenous=[0]).fit(X, X[:, 0] + hidden, instruments=z, clusters=cluster)

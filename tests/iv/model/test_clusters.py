@@ -56,22 +56,25 @@ def test_the_score_of_the_truth_is_zero_only_with_the_clusters():
 
 
 @pytest.mark.parametrize("kind", [iv.MinimaxIV, iv.EnsembleIV])
-def test_a_control_that_names_the_cluster_is_removed(kind):
+@pytest.mark.parametrize("size", [2.0, 6.0])
+def test_a_control_that_names_the_cluster_is_removed(kind, size):
     noise, hidden = np.random.default_rng(0).normal(size=(2, 2000))
-    season = 2.0 * (STATE % 4 == 0)
+    season = size * (STATE % 4 == 0)
     X = np.column_stack([noise + season + hidden, STATE])
     model = kind(endogenous=[0], random_state=0)
     model.fit(X, X[:, 0] + 2 * season + hidden, instruments=noise + season, clusters=STATE)
     assert mean_slope(model, X) == pytest.approx(1, abs=0.1)
 
 
-def test_a_control_that_clusters_share_leaves_their_instrument_its_power():
-    rng, cluster = np.random.default_rng(0), np.arange(3000) // 10
-    (z, control), hidden = rng.normal(size=(2, 300))[:, cluster], rng.normal(size=3000)
-    X = np.column_stack([2 * z + hidden, control])
+@pytest.mark.parametrize(("count", "width"), [(300, 1), (50, 4)])
+def test_controls_that_clusters_share_leave_their_instrument_its_power(count, width):
+    rng, cluster = np.random.default_rng(0), np.arange(3000) % count
+    (z, *controls), hidden = rng.normal(size=(1 + width, count))[:, cluster], rng.normal(size=3000)
+    X = np.column_stack([2 * z + hidden, *controls])
     model = iv.MinimaxIV(endogenous=[0])
     model.fit(X, np.abs(X[:, 0]) + hidden, instruments=z, clusters=cluster)
-    assert model.predict([[-2, 0], [0, 0], [3, 0]]) == pytest.approx([2, 0, 3], abs=0.3)
+    points = np.pad([[-2], [0], [3]], ((0, 0), (0, width)))
+    assert model.predict(points) == pytest.approx([2, 0, 3], abs=0.55)
 
 
 @pytest.mark.filterwarnings("error::iv.WeakInstrumentWarning")

@@ -134,3 +134,15 @@ def test_groups_that_cross_the_units_keep_their_first_stage():
     data = panel(3000, 1).assign(unit=np.arange(3000) // 3, year=np.arange(3000) % 3)
     effect = iv.from_formula(FORMULA, data, iv.LinearIV()).average_derivative(by="year")
     assert np.isfinite(effect.std_error).all()
+    late = iv.from_formula(FORMULA, data.assign(z=data.z * (data.year > 0)), iv.LinearIV())
+    with pytest.warns(iv.WeakInstrumentWarning, match="year=0"):
+        assert np.isinf(late.average_derivative(by="year").std_error).tolist() == [1, 0, 0]
+
+
+def test_a_factor_that_only_merges_units_changes_nothing():
+    data = panel(4000, 1).assign(unit=np.arange(4000) // 2, county=np.arange(4000) // 4)
+    plain, padded = (
+        iv.from_formula(formula, data, iv.LinearIV()).estimator
+        for formula in (FORMULA, "y ~ w + C(county) + C(unit) + [x ~ z]")
+    )
+    assert padded.std_errors_ == pytest.approx(plain.std_errors_)
