@@ -84,15 +84,17 @@ def _controls(kind, rng, n):
         "best of three": ([a, b, c, others[0]], _standard(np.max([a, b, c], axis=0))),
         "calendar": ([(30 * time).astype(int), b], 2.0 * ((30 * time).astype(int) % 7 > 4)),
         "brackets": ([np.exp(a), b], _standard(np.exp(a) % 1)),
+        "bump": ([a, b, c], _standard(np.exp(-((a - 0.5) ** 2) - (b + 0.3) ** 2))),
+        "recovery": ([time, b], _standard((time > 5) * np.exp(5 - time.clip(min=5)))),
         "zero-inflated": ([np.exp(a) * (c > 0), b], (c > 0) * (2 - a / 2)),
     }[kind]
 
 
 CONTROLS = [
     *("lines", "skewed", "seasonal", "coded", "product", "jump", "categories", "units", "band"),
-    *("three-way product", "index", "corner", "heaped", "regional trends"),
+    *("three-way product", "index", "corner", "heaped", "regional trends", "calendar", "brackets"),
 ]
-HELD_OUT_CONTROLS = ["distance", "ratio", "best of three", "calendar", "brackets", "zero-inflated"]
+HELD_OUT_CONTROLS = ["distance", "ratio", "best of three", "zero-inflated", "bump", "recovery"]
 """No default has been chosen on these."""
 TRAITS = {
     "rows": [400, 1000, 3000],

@@ -16,7 +16,7 @@ _GREEDY_TOL = 1e-3  # of y's variance: closer than this, shallow trees take many
 _SHRINKAGE = 0.1
 _MOST_SHORT_STEPS = 70
 _SIGN_DRAWS = 3
-_FAINT, _CLEAR = 1.0, 2.0
+_FAINT, _CLEAR = 1.0, 1.6
 """Ratios of a critic's signal to its noise. Rounds that chase only noise drift toward least
 squares, so the first earns none, and the second earns them all."""
 LONG_STEPS_FROM = (_MOST_SHORT_STEPS * _SHRINKAGE / 0.9) ** 4  # rows, by `_length`

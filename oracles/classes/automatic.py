@@ -20,7 +20,8 @@ class Automatic(Sieve):
 
     One kernel joins all those columns, with a length scale for each. If an endogenous column is
     among them, another lets its slope vary with the controls that matter. An estimator adds what
-    its tests point to: splines along indexes of many columns, fine splines, and products of three.
+    its tests point to: splines along indexes of many columns, fine splines, cycles, and products of
+    three.
 
     >>> blocks = Automatic().blocks(Sample.plain(np.random.default_rng(0).random((99, 2)), None))
     >>> [block.components[0].kind for block in blocks]

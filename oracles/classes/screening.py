@@ -14,6 +14,7 @@ from attrs import frozen
 from oracles.actions import Array
 from oracles.classes.blocks import COST, Block, Component, Sample
 from oracles.classes.curves import Spline
+from oracles.classes.cycles import MOST_CYCLES, cycle_blocks
 from oracles.classes.splines import products
 from saddleplay.linalg import midranks, standardizer
 
@@ -21,6 +22,7 @@ _FALSE_ALARMS = 0.02  # for each kind of test. An alarm costs only time, as the 
 _BINS = 4, 16, 32, 64, 128
 _MOST_LEVELS = 600  # a block's time grows with the cube of its width
 _LEAST_ROWS = 3  # for each bin or level
+_CYCLED_VALUES = 30  # with fewer, a value for each level holds any cycle
 _PAIRED_WAVES = 48  # functions of single columns whose products are tested
 _TRIPLED_COLUMNS, _MOST_TRIPLES = 24, 20
 
@@ -51,6 +53,10 @@ class Screen:
             if bins := self._resolution(column, scores):
                 suspects[column] = True
                 blocks += [_fine_block(self.sample, column, bins)] if splined[column] else []
+        graded = np.flatnonzero(self.wanted & (self.codes.max(axis=1) >= _CYCLED_VALUES)).tolist()
+        bar = float(self._bar(2, len(graded) * scores.shape[1] * MOST_CYCLES))
+        for column in graded:
+            blocks += cycle_blocks(self.sample.X, column, scores, bar)
         return suspects, blocks + self._triples(scores)
 
     def _bar(self, freedom: Array | int, tests: float) -> Array:

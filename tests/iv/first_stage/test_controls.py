@@ -61,3 +61,14 @@ def test_a_control_outside_a_kernel_does_not_act_as_an_instrument():
         model = iv.MinimaxIV(endogenous=[0]).fit(X, y + hidden, instruments=z)
         errors.append(mean_slope(model, X) - 1 - np.mean(np.cos(a + b + x / 2)))
     assert abs(np.mean(errors)) < 0.07
+
+
+@pytest.mark.parametrize("kind", [iv.EnsembleIV, iv.MinimaxIV])
+def test_a_weekly_cycle_is_removed_with_two_rows_to_a_day(kind):
+    rng = np.random.default_rng(0)
+    day, (noise, hidden) = rng.integers(365, size=700), rng.normal(size=(2, 700))
+    weekend = 2.0 * (day % 7 > 4)
+    X = np.column_stack([noise + weekend + hidden, day])
+    model = kind(endogenous=[0], random_state=0)
+    model.fit(X, X[:, 0] + 2 * weekend + hidden, instruments=noise + weekend)
+    assert mean_slope(model, X) == pytest.approx(1, abs=0.12)  # 2SLS gives 1.9
