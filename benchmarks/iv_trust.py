@@ -17,7 +17,7 @@ from benchmarks.published_designs import PUBLISHED
 from benchmarks.timing import header, row, timed
 
 ESTIMATORS = {"MinimaxIV": iv.MinimaxIV(), "EnsembleIV": iv.EnsembleIV(random_state=0)}
-FIRST_SEED = 5000  # the defaults were chosen on seeds below 1,000
+FIRST_SEED = 10_000  # the defaults were chosen on seeds below 6,000
 FAR = 4.0
 
 
@@ -103,6 +103,7 @@ def panel(rows, units, seed=0):
 def effects():
     import pyfixest
 
+    warnings.filterwarnings("ignore", ".*singleton")
     header("Rows", "Effects", "Clusters", "pyfixest (s)", "LinearIV", *ESTIMATORS, "Gap in slope")
     for rows, units, factors, clusters in [
         (5000, 1000, ["unit"], "unit"),

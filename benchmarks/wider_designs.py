@@ -1,7 +1,6 @@
 """Twenty-four IV problems unlike those of `designs`.
 
-The defaults' constants are tuned on `TUNING`. `CHECKED` and `LATER` were first run after that,
-and one design of each led to a fix. Nothing has been changed on seeing `HELD_OUT`.
+No default has been chosen on `HELD_OUT`. The other groups serve to tune them.
 
 Each design draws (endogenous columns, controls, instruments, g, noise). Several confound through a
 curved function, or have a first stage whose noise depends on the instrument, so that a method which

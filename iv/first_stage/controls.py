@@ -150,10 +150,10 @@ def _rest_on_clusters(equation: Equation, instruments: Array) -> bool:
         return False
     both = np.hstack([instruments, equation.regressors[:, equation.endogenous]])
     sums = clusters.totals(np.column_stack([weights, both * weights[:, None]]))
-    within = (both - clusters.spread(sums[:, 1:] / sums[:, :1].clip(1e-300))) * weights[
-        :, None
-    ] ** 0.5
+    means = sums[:, 1:] / sums[:, :1].clip(min=1e-300)
+    within = (both - clusters.spread(means)) * np.sqrt(weights)[:, None]
     Z, X = np.hsplit(within, [instruments.shape[1]])
+    # Beside so great a length, what rounding leaves of a shared instrument counts as nothing.
     tests = Z @ orthonormalizer(Z, lengths=np.full(Z.shape[1], 1e4))
     explained = np.sum((tests.T @ X) ** 2, axis=0) * effective_rows(weights)
     return not np.all(explained > PRECISE_F * np.sum(X**2, axis=0))
@@ -174,6 +174,7 @@ def _scores(
 
 
 def _determined(columns: Array, lines: Partialling, after: Partialling) -> Array:
+    """The mask of the columns that are functions of the controls."""
     weights, squares = lines.weights, after.remove(columns) ** 2
     before, left = weights @ lines.remove(columns) ** 2, weights @ squares
     on_few_rows = weights @ (squares > left / 2) < 0.1
@@ -181,6 +182,7 @@ def _determined(columns: Array, lines: Partialling, after: Partialling) -> Array
 
 
 def _without(equation: Equation, positions: Array) -> Equation:
+    """Without the regressors at these positions."""
     kept = ~np.isin(np.arange(len(equation.endogenous)), positions)
     encoded = equation.encoder.kept.copy()
     encoded[encoded] = kept

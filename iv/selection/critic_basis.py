@@ -21,8 +21,8 @@ from saddleplay.linalg import effective_rows, whiten
 from saddleplay.slices import chunks, some_rows
 from saddleplay.threads import in_parallel
 
-_STORED_ROWS = 32_768
-"""Up to this many rows the features are computed once and kept. So many also estimate the noise."""
+_STORED_ROWS = 32_768  # up to this many rows the features are computed once and kept
+_NOISE_ROWS = 12_000  # so many estimate a variance to about a percent
 
 
 @frozen(eq=False)
@@ -56,8 +56,8 @@ class CriticBasis:
             predictions = equation.learned.predictions
             blocks = [*blocks, Block(own, count, [Component("predictions", (), count, None)])]
         parts: Sequence[Any] = chunks(len(weights))
-        if len(weights) > _STORED_ROWS and clusters.codes is None:
-            sampled = some_rows(weights, _STORED_ROWS)
+        if len(weights) > _NOISE_ROWS and clusters.codes is None:
+            sampled = some_rows(weights, _NOISE_ROWS)
             parts = [sampled[each] for each in chunks(len(sampled))]
 
         features = stored(
