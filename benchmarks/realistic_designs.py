@@ -44,7 +44,8 @@ class Case:
 
     def reference(self):
         """The slope and standard error of two-stage least squares that is told the shared part."""
-        model = self.fit(iv.LinearIV(), [*self.controls, "shared"]).estimator
+        plain = iv.LinearIV(method="2sls", cov_type="hc0")
+        model = self.fit(plain, [*self.controls, "shared"]).estimator
         return model.coef_[0], model.std_errors_[0]
 
 

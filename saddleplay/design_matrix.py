@@ -51,9 +51,9 @@ class DesignMatrix:
         """The number of columns, with the constant."""
         return 1 + len(self.mean)
 
-    def __call__(self, rows: slice) -> Array:
-        """The rows of a slice with both ends, as a matrix."""
-        matrix = np.ones((rows.stop - rows.start, self.width), order="F")
+    def __call__(self, rows: slice | Array) -> Array:
+        """The rows of a slice with both ends, or those with some numbers, as a matrix."""
+        matrix = np.ones((_count(rows), self.width), order="F")
         for part, place in zip(self.parts, self.places, strict=True):
             matrix[:, place] = part[rows]
         matrix[:, 1:] -= self.offsets
@@ -63,10 +63,10 @@ class DesignMatrix:
         """R with RᵀR the weighted inner products of the columns."""
         return triangle(self, weights, self.width)
 
-    def times(self, coefficients: Array, rows: slice) -> Array:
+    def times(self, coefficients: Array, rows: slice | Array) -> Array:
         """self(rows) @ coefficients, for a vector or a matrix."""
         constant = coefficients[0] - self.offsets.dot(coefficients[1:])
-        total = np.full((rows.stop - rows.start, *constant.shape), constant)
+        total = np.full((_count(rows), *constant.shape), constant)
         for part, place in zip(self.parts, self.places, strict=True):
             total += part[rows].dot(coefficients[place])
         return total
@@ -86,6 +86,10 @@ class DesignMatrix:
         sums = reduce(np.add, each_share(share, len(values)))
         sums[1:] -= sums[0] * self.offsets
         return sums if varies or factor == 1 else factor * sums
+
+
+def _count(rows: slice | Array) -> int:
+    return int(rows.stop - rows.start) if isinstance(rows, slice) else len(rows)
 
 
 def at(factor: Array | float, rows: Any) -> Any:

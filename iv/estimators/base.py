@@ -18,6 +18,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from iv.estimators.score import violation
+from iv.first_stage.stage import FirstStage
 from iv.first_stage.strength import STRONG_F, StagedProblem
 from iv.model.binding import bind
 from iv.model.curves import Curve, terms_table
@@ -113,7 +114,8 @@ class MomentEstimator(RegressorMixin, GameEstimator):
     ) -> Self:
         """Fit on X (n, columns), y (n,), and the declaration's other data, all of n rows.
 
-        `clusters` labels the groups of rows whose noise may be dependent. There must be ten.
+        `clusters` labels the groups of rows whose noise may be dependent. There must be ten. Two
+        columns of labels cluster both ways.
         """
         with using_threads(self.n_jobs), one_blas_thread():
             staged, tables = self.prepare(X, y, sample_weight, clusters, data)
@@ -229,6 +231,10 @@ class MomentEstimator(RegressorMixin, GameEstimator):
             on_moments=all(isinstance(kind, Sieve) and not other for kind, other in sides),
         )
 
+    def leaves_out(self, stage: FirstStage) -> bool:
+        """Whether a linear step on this stage leaves each cluster out of its own instrument."""
+        return True
+
     def solve(self, staged: StagedProblem, warn: bool = True) -> Solution:
         """Play the problem's game. Unless `warn`, the caller reports weakness and convergence."""
         with using_threads(self.n_jobs), one_blas_thread():
@@ -260,6 +266,13 @@ class MomentEstimator(RegressorMixin, GameEstimator):
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True  # the best score is zero, not an R² of one
         return tags
+
+    def _check_choices(self, choices: dict[str, tuple[str, ...]]) -> None:
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(
+                    f"{name} must be one of {allowed}, but is {getattr(self, name)!r}."
+                )
 
     def _classes(self, name: str, declared: Sequence[Any], default: Any) -> list[FunctionClass]:
         pairs = zip(declared, one_each(name, getattr(self, name), len(declared)), strict=True)

@@ -1,72 +1,73 @@
-"""Intervals and p-values for a linear model's coefficients."""
+"""Intervals and p-values for some estimates, whether the instruments are strong or weak."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from attrs import frozen
 from scipy.special import stdtr, stdtrit
 
-from iv.estimators.anderson_rubin import AndersonRubin
-from iv.report.summary import Summary
-from iv.report.tables import check_level, coefficient_table
+from iv.estimators.score_tests import Intervals, ScoreTest, span
+from iv.report.tables import check_level
 from oracles import Array
 
-_WEAK_NOTE = "Weak instruments make the standard errors mislead. The intervals allow for that."
+WEAK_NOTE = (
+    "Where the instruments are weak, a standard error would mislead. The interval and the p-value"
+    " come from a score test, which allows for that."
+)
 
 
 @frozen(eq=False)
 class Coefficients:
-    """The intercept and then the slopes. `endogenous` holds positions among those, and `test` is
-    for the only one.
+    """k named `estimates` with their standard `errors`. Their ratio is Student's t with `freedom`
+    degrees of freedom, which is one number or k.
 
-    With G `clusters`, a ratio is Student's t on G − 1 degrees of freedom times √(G / (G − 1)).
+    `tests` maps the positions of any others to the score test that gives their intervals, or to None
+    if the data put no limit on them.
     """
 
     names: Sequence[str]
-    sizes: Array
+    estimates: Array
     errors: Array
-    clusters: int | None
-    weak: bool
-    endogenous: Sequence[int]
-    test: AndersonRubin | None
+    freedom: Any
+    tests: Mapping[int, ScoreTest | None]
 
-    def _reference(self) -> tuple[float, float]:
-        count = self.clusters or 1e12  # which leaves the normal distribution
-        return count - 1, (1 - 1 / count) ** 0.5
-
-    def accepted(self, level: float) -> list[tuple[float, float]]:
-        """The Anderson-Rubin set."""
-        if self.test is None:
-            raise ValueError(
-                "The Anderson-Rubin set needs exactly one endogenous column, and instruments that"
-                " vary in more than one cluster."
-            )
-        return self.test.accepted(check_level(level))
+    @property
+    def p_values(self) -> Array:
+        """Two-sided, of a value of zero."""
+        ratios = np.abs(self.estimates) / np.maximum(self.errors, 1e-300)
+        p_values = np.asarray(2 * stdtr(self.freedom, -ratios))
+        for k, test in self.tests.items():
+            p_values[k] = 1.0 if test is None else test.p_value(0.0)
+        return p_values
 
     def intervals(self, level: float) -> Array:
-        """A row for each coefficient."""
-        freedom, shrinkage = self._reference()
-        critical = stdtrit(freedom, (1 + check_level(level)) / 2) / shrinkage
-        margins = critical * np.where(self.weak & (self.errors > 0), np.inf, self.errors)
-        intervals = self.sizes[:, None] + np.outer(margins, [-1, 1])
-        if self.weak and self.test is not None and (accepted := self.accepted(level)):
-            intervals[self.endogenous[0]] = accepted[0][0], accepted[-1][1]
-        return intervals
+        """Of shape (k, 2)."""
+        margins = stdtrit(self.freedom, (1 + check_level(level)) / 2) * self.errors
+        ends = self.estimates[:, None] + np.outer(margins, [-1, 1])
+        for k, test in self.tests.items():
+            ends[k] = span(test, level)
+        return ends
 
-    def summary(self, facts: dict[str, Any], level: float) -> Summary:
-        """The coefficients that are no reference level."""
-        freedom, shrinkage = self._reference()
-        ratios = np.abs(self.sizes) / self.errors.clip(min=1e-300) * shrinkage
-        p_values = np.where(self.weak, np.nan, 2 * stdtr(freedom, -ratios))
-        shown = np.flatnonzero((self.errors > 0) | (self.sizes != 0))
-        sizes, errors = self.sizes[shown], self.errors[shown]
-        intervals = self.intervals(level)[shown]
-        names = [self.names[k] for k in shown.tolist()]
-        table = coefficient_table(names, sizes, errors, p_values[shown], intervals, level)
-        if self.test is not None:
-            spans = " and ".join(f"[{low:.4g}, {high:.4g}]" for low, high in self.accepted(level))
-            name = f"Anderson-Rubin set for {self.names[self.endogenous[0]]}"
-            facts = facts | {name: spans or "empty, so the instruments contradict each other"}
-        title = "Two-stage least squares" if self.endogenous else "Least squares"
-        return Summary(title, facts, table, [_WEAK_NOTE] * self.weak)
+    def sets(self, level: float) -> list[Intervals]:
+        """The values that are not rejected, which under weak instruments may be two half-lines."""
+        sets = [[(low, high)] for low, high in self.intervals(level).tolist()]
+        for k, test in self.tests.items():
+            sets[k] = (test and test.accepted(level)) or sets[k]
+        return sets
+
+    def table(self, level: float) -> dict[str, Any]:
+        """The columns of a summary, without any reference level."""
+        percent, ends = f"{100 * level:g}%", self.intervals(level)
+        table = {
+            "term": np.array(self.names, object),
+            "estimate": self.estimates,
+            "std. error": self.errors,
+            "p-value": self.p_values,
+            f"{percent} lower": ends[:, 0],
+            f"{percent} upper": ends[:, 1],
+        }
+        shown = (self.errors != 0) | (self.estimates != 0) | (len(self.names) == 1)
+        return {title: column[shown] for title, column in table.items()}

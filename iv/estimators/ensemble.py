@@ -15,6 +15,8 @@ from iv.solvers.dynamics import LONG_STEPS_FROM
 from oracles import Array, Features, Forest, FunctionClass
 from saddleplay.linalg import effective_rows
 
+_CHOICES = {"dynamics": ("adaptive", "textbook"), "baseline": ("auto", "linear", "mean", "zero")}
+
 
 class Ensemble(MomentEstimator):
     """The shared parameters. `EnsembleIV` documents them."""
@@ -33,15 +35,7 @@ class Ensemble(MomentEstimator):
         return [evolve(each, learner=evolve(each.learner, n_trees=8)) for each in filled]
 
     def settings(self, problem: Problem) -> Settings:
-        choices = {
-            "dynamics": ("adaptive", "textbook"),
-            "baseline": ("auto", "linear", "mean", "zero"),
-        }
-        for name, allowed in choices.items():
-            if getattr(self, name) not in allowed:
-                raise ValueError(
-                    f"{name} must be one of {allowed}, but is {getattr(self, name)!r}."
-                )
+        self._check_choices(_CHOICES)
         settings = evolve(super().settings(problem), baseline=self.baseline, dynamics=self.dynamics)
         # Plain features have no prior to choose, and keep this estimator's baseline and bound.
         plain = any(isinstance(domain.unknown.learner, Features) for domain in problem.domains)

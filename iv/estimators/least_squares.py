@@ -1,15 +1,18 @@
-"""The sandwich covariances of two-stage least squares, and of its reduced forms."""
+"""The coefficients of a linear model with their covariance, and tests of its instruments."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
+from attrs import frozen
+from scipy.special import chdtrc
 
-from iv.estimators.anderson_rubin import AndersonRubin
+from iv.estimators.score_tests import ScoreTest, WeakestTreatment
 from iv.first_stage.stage import FirstStage
-from iv.model.clusters import Contributions
+from iv.model.clusters import Clusters, Contributions
 from oracles import Array
+from saddleplay.linalg import whiten
 
 
 class FirstStageFit(NamedTuple):
@@ -20,33 +23,40 @@ class FirstStageFit(NamedTuple):
     partial_r2: float
 
 
-def _regressors(stage: FirstStage) -> Array:
-    """Each regressor as a combination of the columns of the stage's design."""
-    endogenous, identity = stage.equation.endogenous, np.eye(stage.design.width)
-    places = np.empty(len(endogenous), int)
-    places[~endogenous] = 1 + np.arange(np.count_nonzero(~endogenous))
-    places[endogenous] = np.arange(len(identity))[stage.endogenous]
-    return identity[:, places]
+class MomentTest(NamedTuple):
+    """A χ² test that some residuals are unrelated to the instruments."""
 
+    statistic: float
+    degrees_of_freedom: int
+    p_value: float
 
-def _covariance(stage: FirstStage, added: Contributions) -> Array:
-    """With two rows to a unit, its absorbed effect takes half of the residuals' variance."""
-    equation = stage.equation
-    return equation.clusters.covariance(added) * equation.fixed_effects.inflation(equation.clusters)
+    @staticmethod
+    def of(added: Contributions, clusters: Clusters) -> MomentTest:
+        """From what each row adds to some moments. The statistic cannot exceed the number of
+        clusters, so the p-value is NaN where they are too few ever to reject."""
+        parts = list(added)
+        root = whiten(clusters.combined([way.covariance(parts) for way in clusters.ways]))
+        statistic = float(np.sum((sum(own.sum(axis=0) for _, own in parts) @ root) ** 2))
+        count = root.shape[1]
+        has_power = chdtrc(count, clusters.freedom + 1) < 0.05
+        return MomentTest(
+            statistic, count, float(chdtrc(count, statistic)) if has_power else np.nan
+        )
 
-
-def _reduced_form(stage: FirstStage, columns: Array) -> tuple[Array, Array]:
-    """Some columns' slopes on the excluded instruments, end to end, and their covariance."""
-    added = stage.contributions(stage.tests, stage.residuals(columns))
-    return stage.slopes(columns).T.ravel(), _covariance(stage, added)
+    def __str__(self) -> str:
+        if np.isnan(self.p_value):
+            return f"too few clusters to test {self.degrees_of_freedom} moments"
+        return f"chi2({self.degrees_of_freedom}) = {self.statistic:.1f}, p = {self.p_value:.2g}"
 
 
 def linear_fits(stage: FirstStage) -> dict[int, FirstStageFit]:
     """For each endogenous regressor, by its position."""
-    fits, regressors = {}, _regressors(stage)
-    for k in np.flatnonzero(stage.equation.endogenous & stage.equation.independent).tolist():
-        slopes, covariance = _reduced_form(stage, regressors[:, [k]])
-        left = float(np.sum((stage.root @ stage.residuals(regressors[:, k])) ** 2))
+    fits, equation = {}, stage.equation
+    for k in np.flatnonzero(equation.endogenous & equation.independent).tolist():
+        column = stage.regressors[:, k]
+        slopes, error = stage.slopes(column), stage.residuals(column)
+        covariance = stage.sandwich(stage.tests, stage.values(error))
+        left = float(np.sum((stage.root @ error) ** 2))
         wald = float(slopes @ np.linalg.pinv(covariance, hermitian=True) @ slopes)
         explained, count = float(slopes @ slopes), max(len(slopes), 1)
         classical = explained / count / max(left, 1e-300) * stage.spare_rows
@@ -54,28 +64,63 @@ def linear_fits(stage: FirstStage) -> dict[int, FirstStageFit]:
     return fits
 
 
-def coefficients(stage: FirstStage, line: Array) -> tuple[Array, Array]:
-    """The intercept and the independent regressors' coefficients, and their covariance.
+@frozen(eq=False)
+class LinearFit:
+    """The intercept and the independent regressors' coefficients, as `sizes`, and the `residual` on
+    each row. Their errors are the noise's covariances with the `representers`, which are
+    combinations of the columns of the stage's design."""
 
-    `line` is the fitted function, as its value at the regressors' mean and its slopes.
-    """
-    identity, means = np.eye(stage.design.width), np.append(0.0, stage.design.mean)
-    everything = np.column_stack([identity[0], _regressors(stage)])
-    own = everything[:, np.append(True, stage.equation.independent)]
-    lengths = np.linalg.norm(stage.root @ own, axis=0)
-    sizes = np.linalg.lstsq(stage.root @ own / lengths, stage.root @ everything @ line)[0] / lengths
-    residual = identity[-1] + means[-1] * identity[0] - own @ sizes
-    basis = np.hstack([stage.known, stage.tests])
-    solver = np.linalg.pinv((stage.root @ basis).T @ stage.root @ own / lengths) / lengths[:, None]
-    added = stage.contributions(basis @ solver.T, residual[:, None])
-    uncenter = np.eye(len(sizes))
-    uncenter[0] -= means @ own
-    return uncenter @ sizes, uncenter @ _covariance(stage, added) @ uncenter.T
+    stage: FirstStage
+    sizes: Array
+    representers: Array
+    residual: Array
+
+    @staticmethod
+    def of(stage: FirstStage, line: Array) -> LinearFit:
+        """Where the stage's moments hold, by one Newton step from a `line`: its value at the
+        regressors' mean, and its slopes."""
+        identity, means = np.eye(stage.design.width), np.append(0.0, stage.design.mean)
+        everything = np.column_stack([identity[0], stage.regressors])
+        own = everything[:, np.append(True, stage.equation.independent)]
+        lengths, outcome = (
+            np.linalg.norm(stage.root @ own, axis=0),
+            identity[-1] + means[-1] * identity[0],
+        )
+        scaled = stage.root @ own / lengths
+        sizes = np.linalg.lstsq(scaled, stage.root @ everything @ line)[0] / lengths
+        basis = np.hstack([stage.known, stage.tests])
+        representers = basis @ np.linalg.pinv((stage.root @ basis).T @ scaled).T / lengths
+        sizes += (stage.root @ representers).T @ stage.root @ (outcome - own @ sizes)
+        uncenter = np.eye(len(sizes))
+        uncenter[0] -= means @ own
+        residual = stage.values(outcome - own @ sizes)
+        return LinearFit(stage, uncenter @ sizes, representers @ uncenter.T, residual)
+
+    def covariance(self, cov_type: str) -> Array:
+        """Of the `sizes`."""
+        stage, clusters = self.stage, self.stage.equation.clusters
+        if cov_type == "hc0":
+            return stage.sandwich(self.representers, self.residual, least=0.0)
+        each = []
+        for way in clusters.ways:
+            restored = stage.left_out(self.residual[:, None], stage.fitted, way)
+            each.append(way.covariance(stage.contributions(self.representers, restored)))
+        return clusters.combined(each)
+
+    def tests(self, weak: WeakestTreatment) -> list[ScoreTest]:
+        """One for each of the `sizes`. The stage is that of the leave-out instruments."""
+        stage = self.stage
+        restored = stage.left_out(self.residual[:, None], stage.known)
+        loadings = stage.design.sums(weak.treatment, stage.equation.weights) @ self.representers
+        influence = stage.contributions(self.representers, restored)
+        return weak.tests(self.sizes, influence, loadings, self.residual)
 
 
-def anderson_rubin(stage: FirstStage) -> AndersonRubin:
-    """The test of the coefficient on the one endogenous regressor."""
-    x = _regressors(stage)[:, stage.equation.endogenous & stage.equation.independent]
-    columns = np.column_stack([np.eye(len(x))[-1], x])
-    units = np.linalg.norm(stage.root @ columns, axis=0).clip(min=1e-300)
-    return AndersonRubin(*_reduced_form(stage, columns / units), units[0] / units[1])
+def overidentification(stage: FirstStage, residual: Array) -> MomentTest | None:
+    """Wooldridge's robust score test, of the instruments beyond those that the fit needs."""
+    spare = stage.tests[:, stage.treatments.shape[1] :]
+    if not spare.size:
+        return None
+    equation = stage.equation
+    clusters = equation.fixed_effects.groups(equation.clusters)
+    return MomentTest.of(stage.contributions(spare, residual[:, None]), clusters)

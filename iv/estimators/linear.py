@@ -1,13 +1,15 @@
-"""Two-stage least squares, as a game between two linear spans."""
+"""Two-stage least squares and its jackknife, as a game between two linear spans."""
 
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from iv.estimators.coefficients import Coefficients
-from iv.estimators.least_squares import anderson_rubin, coefficients, linear_fits
+from iv.estimators.coefficients import WEAK_NOTE, Coefficients
+from iv.estimators.least_squares import LinearFit, linear_fits, overidentification
+from iv.estimators.score_tests import Intervals, WeakestTreatment, anderson_rubin
 from iv.estimators.single import SingleEquation
+from iv.first_stage.stage import FirstStage
 from iv.first_stage.strength import STRONG_F, StagedProblem
 from iv.model.data import Data
 from iv.model.problem import Problem
@@ -15,19 +17,28 @@ from iv.report.summary import Summary
 from iv.solution import Settings, Solution
 from oracles import Array, Features
 
+_CHOICES = {"method": ("auto", "2sls", "jackknife"), "cov_type": ("jackknife", "hc0")}
+
 
 class LinearIV(SingleEquation):
     """min_g max_f Eₙ[2(y − g(X))·f(Z) − f(Z)²] over affine g and f: two-stage least squares.
 
-    Standard errors are the sandwich's with no small-sample factor: robust to heteroskedasticity
-    (HC0), or to dependence within the `clusters` that `fit` is given. Without clusters, they
-    allow for the degrees of freedom that absorbed fixed effects take.
+    Standard errors allow for uneven noise, and for dependence within the `clusters` that `fit` is
+    given.
 
     Parameters
     ----------
     endogenous
         Columns of X, by name or position; by default all. The others are controls, which join the
         instruments. With `endogenous=[]` and no instruments, this is ordinary least squares.
+    method
+        "2sls" is two-stage least squares, which many instruments pull toward ordinary least
+        squares. "jackknife" leaves each row, or its cluster, out of its own first stage. "auto"
+        is the jackknife if the pull may exceed a quarter of a standard error, which needs at least
+        two spare instruments.
+    cov_type
+        "jackknife" restores to each row or cluster the residual that its leverage hides (HC3, or
+        CV3 with clusters). "hc0" is the plain sandwich, as in linearmodels.
     random_state
         Has no effect, as the fit is exact. It lets this estimator stand in for the others.
 
@@ -41,6 +52,11 @@ class LinearIV(SingleEquation):
         The covariance has the intercept first.
     first_stage_
         For each endogenous column's name: its `f`, `robust_f` and `partial_r2`.
+    method_
+        "2sls" or "jackknife".
+    overidentification_
+        The `statistic`, `degrees_of_freedom` and `p_value` of the robust score test that the
+        instruments agree. None if there is no spare one.
 
     >>> rng = np.random.default_rng(0)
     >>> z, confounder = rng.normal(size=(2, 10_000))
@@ -49,6 +65,9 @@ class LinearIV(SingleEquation):
     >>> model.coef_.round(1), model.std_errors_.round(2)
     (array([2.]), array([0.01]))
     """
+
+    method: str = "auto"
+    cov_type: str = "jackknife"
 
     # The classes are fixed and one round solves the game, so these are no parameters here.
     learner: ClassVar[Any] = Features()  # type: ignore[misc]
@@ -59,6 +78,7 @@ class LinearIV(SingleEquation):
     verbose: ClassVar[None] = None  # type: ignore[misc]
 
     def settings(self, problem: Problem) -> Settings:
+        self._check_choices(_CHOICES)
         (equation,) = problem.equations or []
         found = equation.collinearity
         if found is not None and not found.identified:
@@ -69,6 +89,15 @@ class LinearIV(SingleEquation):
             )
         return super().settings(problem)
 
+    def leaves_out(self, stage: FirstStage) -> bool:
+        return self.method == "jackknife" or (self.method == "auto" and stage.has_many_instruments)
+
+    def solve(self, staged: StagedProblem, warn: bool = True) -> Solution:
+        if warn:
+            staged.warn(stacklevel=3)
+        leaves_out = any(map(self.leaves_out, staged.measured))
+        return super().solve(staged.jackknifed() if leaves_out else staged, warn=False)
+
     def attributes(self, solution: Solution, staged: StagedProblem, data: Data) -> dict[str, Any]:
         (stage,), (curve,) = staged.measured, solution.curves
         equation, encoder, clusters = stage.equation, curve.encoder, data.clusters
@@ -76,22 +105,28 @@ class LinearIV(SingleEquation):
         terms: Any = getattr(curve.departure, "terms", ())
         slopes = sum((term.rotation[1:, 0] for term in terms), np.zeros(len(mean)))
         line = np.append(curve.predict(mean[None]), curve.scale * slopes)
-        own, covariance = coefficients(stage, line)
+        leaves_out = self.leaves_out(stage)
+        fit = LinearFit.of(stage.jackknifed if leaves_out else stage, line)
+
         places = np.append(0, 1 + np.flatnonzero(encoder.kept)[equation.independent])
         sizes, full = np.zeros(1 + len(encoder.kept)), np.zeros((1 + len(encoder.kept),) * 2)
-        sizes[places], full[np.ix_(places, places)] = own, covariance
-        stages, errors = linear_fits(stage), np.sqrt(full.diagonal())
-        fitted, names = super().attributes(solution, staged, data), encoder.schema.matrix_names
-        table = Coefficients(
-            ["Intercept", *names],
-            sizes,
-            errors,
-            None if clusters.codes is None else clusters.count,
-            bool(staged.strength < STRONG_F),
-            (1 + np.flatnonzero(encoder.kept)[list(stages)]).tolist(),
-            anderson_rubin(stage) if len(stages) == 1 and not stage.rests_on_one_cluster else None,
-        )
-        return fitted | {
+        sizes[places], full[np.ix_(places, places)] = fit.sizes, fit.covariance(self.cov_type)
+        errors, names = np.sqrt(full.diagonal()), encoder.schema.matrix_names
+        jackknife = self.cov_type == "jackknife" and clusters.codes is not None
+        strength = min(staged.strength, stage.jackknife_f if jackknife else np.inf)
+        tests = dict.fromkeys(places.tolist() if strength < STRONG_F else ())
+        if tests and (weak := WeakestTreatment.among([stage])):
+            tests = dict(zip(tests, LinearFit.of(stage.jackknifed, line).tests(weak), strict=True))
+        table = Coefficients(["Intercept", *names], sizes, errors, clusters.freedom, tests)
+
+        stages, test = linear_fits(stage), None
+        if len(stages) == 1 and not stage.rests_on_one_cluster:
+            slope = sizes[1:][encoder.kept][next(iter(stages))]
+            test = anderson_rubin(stage, fit.residual, float(slope))
+        agreement = overidentification(stage, fit.residual) if stages else None
+        facts = {"Standard errors": f"{clusters.robustness} ({self.cov_type})"}
+        facts |= {"Overidentification test": str(agreement)} if agreement else {}
+        return super().attributes(solution, staged, data) | {
             "coef_": sizes[1:],
             "coef_names_": names,
             "intercept_": float(sizes[0]),
@@ -99,27 +134,47 @@ class LinearIV(SingleEquation):
             "std_errors_": errors[1:],
             "intercept_std_error_": float(errors[0]),
             "first_stage_": {encoder.names[column]: stage for column, stage in stages.items()},
+            "method_": "jackknife" if leaves_out else "2sls",
+            "overidentification_": agreement,
             "_coefficients": table,
-            "_facts": staged.facts | {"Standard errors": clusters.robustness},
+            "_anderson_rubin": test,
+            "_facts": staged.facts | facts,
         }
 
-    def anderson_rubin(self, level: float = 0.95) -> list[tuple[float, float]]:
+    def anderson_rubin(self, level: float = 0.95) -> Intervals:
         """The values of the one endogenous coefficient that the instruments do not reject, as
         intervals. The set is valid however weak they are. It may be unbounded, or empty if they
         contradict each other."""
         check_is_fitted(self)
-        return self._coefficients.accepted(level)
+        if self._anderson_rubin is None:
+            raise ValueError(
+                "The Anderson-Rubin set needs exactly one endogenous column, and instruments that"
+                " vary in more than one cluster."
+            )
+        return list(self._anderson_rubin.accepted(level))
 
     def conf_int(self, level: float = 0.95) -> Array:
         """An interval for each of `coef_`, of shape (coefficients, 2).
 
-        With weak instruments the normal approximation fails. One endogenous coefficient then gets
-        the span of its Anderson-Rubin set, and every other interval is unbounded.
+        With weak instruments the normal approximation fails, and each is the span of the values
+        that a score test does not reject. With one instrument, the endogenous column's is the span
+        of its Anderson-Rubin set.
         """
         check_is_fitted(self)
-        return self._coefficients.intervals(level)[1:]
+        return np.asarray(self._coefficients.intervals(level)[1:])
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients with their intervals, and the first stage."""
         check_is_fitted(self)
-        return self._coefficients.summary(self._facts, level)
+        facts, notes = dict(self._facts), [WEAK_NOTE] * bool(self._coefficients.tests)
+        if self._anderson_rubin is not None:
+            spans = " and ".join(f"[{a:.4g}, {b:.4g}]" for a, b in self.anderson_rubin(level))
+            name = f"Anderson-Rubin set for {next(iter(self.first_stage_))}"
+            facts[name] = spans or "empty, so the instruments contradict each other"
+        title = {"2sls": "Two-stage least squares", "jackknife": "Jackknife instrumental variables"}
+        return Summary(
+            title[self.method_] if self.first_stage_ else "Least squares",
+            facts,
+            self._coefficients.table(level),
+            notes + self._notes,
+        )

@@ -37,7 +37,7 @@ the edge of a jump, and that error would pass for an instrument."""
 
 
 def with_control_functions(equation: Equation, by_cluster: bool = False) -> Equation:
-    """The equation with what is `learned` of its controls.
+    """The equation with what is `learned` of its controls, beyond anything learned before.
 
     A control such as a state's code can single out a cluster. Folds of rows then remove all that it
     does, which is safest. They go `by_cluster` only if that would leave too little of an
@@ -69,11 +69,12 @@ def with_control_functions(equation: Equation, by_cluster: bool = False) -> Equa
         if len(rows) < len(column):
             column[:] = model.predict(equation.controls)
         column[rows] = values
+    earlier, blocks = equation.learned, (b.restricted(own > 0) for b, own in search.chosen)
     learned = ControlFunctions(
-        predictions,
-        [each.model for each in kept],
-        [block.restricted(variances > 0) for block, variances in search.chosen],
-        is_rough,
+        np.hstack([earlier.predictions, predictions]) if earlier.models else predictions,
+        [*earlier.models, *(each.model for each in kept)],
+        [*earlier.blocks, *blocks],
+        earlier.rough or is_rough,
     )
     after = Partialling.of_controls(few, predictions[rows])
     if equation.implied:
@@ -86,10 +87,12 @@ def with_control_functions(equation: Equation, by_cluster: bool = False) -> Equa
         return with_control_functions(equation, by_cluster=True)
     if determined.all():
         # Nothing would be left to fit with, so the fit takes the user's word, and warns.
-        nothing = ControlFunctions(predictions[:, :0], determine_instruments=bool(determined.size))
-        return evolve(equation, learned=nothing)
+        return evolve(
+            equation, learned=evolve(earlier, determine_instruments=bool(determined.size))
+        )
     unmoved = unmoved_rows(few, after.remove(instruments[:, ~determined]))
-    return evolve(equation, learned=evolve(learned, unmoved=unmoved))
+    learned = evolve(learned, unmoved=unmoved, determine_instruments=earlier.determine_instruments)
+    return evolve(equation, learned=learned)
 
 
 def _with_overlap(equation: Equation) -> Equation:

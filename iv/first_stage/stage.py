@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from attrs import evolve, frozen
 
 from iv.first_stage.controls import FITTED_ROWS, PRECISE_F, search_terms, with_control_functions
+from iv.model.clusters import Clusters
 from iv.model.encoder import masked_columns
 from iv.model.equation import Equation
+from iv.model.leverage import left_out
 from iv.regression.cross_fitting import CrossFitting
 from iv.regression.partialling import Partialling
 from oracles import Array
@@ -20,6 +22,7 @@ from saddleplay.slices import chunks, spans
 
 _CLEAR_T = 4.0  # for a curve that was chosen on the same rows
 _MOST_SEARCHED = 50
+_MATERIAL_BIAS = 0.25  # in standard errors. It takes a 95% interval's coverage to 94.3%
 _ONE_CLUSTER = 0.8  # of an instrument's variation
 
 
@@ -73,13 +76,46 @@ class FirstStage:
         basis = np.hstack([self.known, self.tests])
         return np.asarray(columns - basis @ ((self.root @ basis).T @ self.root @ columns))
 
+    def beyond_controls(self, columns: Array) -> Array:
+        """What the controls alone leave of some combinations."""
+        return np.asarray(columns - self.known @ ((self.root @ self.known).T @ self.root @ columns))
+
+    @cached_property
+    def regressors(self) -> Array:
+        """Each of the equation's regressors as a combination."""
+        endogenous, identity = self.equation.endogenous, np.eye(self.design.width)
+        places = np.empty(len(endogenous), int)
+        places[~endogenous] = 1 + np.arange(np.count_nonzero(~endogenous))
+        places[endogenous] = np.arange(len(identity))[self.endogenous]
+        return identity[:, places]
+
+    @property
+    def fitted(self) -> Array:
+        """An orthonormal basis of the controls and the endogenous columns' fitted values."""
+        return np.hstack([self.known, self.tests[:, : self.treatments.shape[1]]])
+
+    def values(self, columns: Array) -> Array:
+        """Some combinations, on every row."""
+        return self.design.times(columns, slice(0, len(self.equation.weights)))
+
     def contributions(self, tests: Array, residuals: Array) -> Iterator[tuple[slice, Array]]:
-        """Each row's weight, times each of some `residuals`, times each of some `tests`."""
+        """Each row's weight, times each of its `residuals` (n, k), times each of some `tests`."""
         weights = self.equation.weights
         for rows in chunks(len(weights), self.design.width):
-            chunk = self.design(rows)
-            errors, values = chunk @ residuals * weights[rows, None], chunk @ tests
-            yield rows, (errors[:, :, None] * values[:, None]).reshape(len(chunk), -1)
+            errors, values = residuals[rows] * weights[rows, None], self.design(rows) @ tests
+            yield rows, (errors[:, :, None] * values[:, None]).reshape(len(values), -1)
+
+    def sandwich(self, tests: Array, residual: Array, least: float = 0.5) -> Array:
+        """The covariance of a residual's moments on some tests, with no allowance for leverage
+        but the degrees of freedom of the fixed effects. `least` is as for `Clusters.combined`."""
+        clusters = self.equation.clusters
+        each = [w.covariance(self.contributions(tests, residual[:, None])) for w in clusters.ways]
+        return clusters.combined(each, least) * self.equation.fixed_effects.inflation(clusters)
+
+    def left_out(self, residuals: Array, basis: Array, way: Clusters | None = None) -> Array:
+        """Residuals (n, k) of a fit on an orthonormal `basis`, had it left out their cluster."""
+        equation, values = self.equation, partial(self.design.times, basis)
+        return left_out(residuals, values, equation.fixed_effects, way or equation.clusters)
 
     @property
     def spare_rows(self) -> float:
@@ -93,15 +129,23 @@ class FirstStage:
         """The effective F of Montiel Olea and Pflueger, for each of the `treatments` given the
         stronger ones: what the instruments explain, over what the clusters' own noise makes them
         seem to. That noise is taken to be no less than independent and even noise would be."""
-        equation, count, noises = self.equation, self.tests.shape[1], []
-        errors = self.residuals(self.treatments)
-        inflation = equation.fixed_effects.inflation(equation.clusters)
+        count, noises, errors = self.tests.shape[1], [], self.residuals(self.treatments)
         for j, error in enumerate(errors.T[:count]):
-            sums = equation.clusters.sums(self.contributions(self.tests[:, j:], error[:, None]))
+            robust = np.trace(self.sandwich(self.tests[:, j:], self.values(error)))
             even = (count - j) * np.sum((self.root @ error) ** 2) / self.spare_rows
-            noises.append(max(inflation * sum(np.sum(each**2) for each in sums), even, 1e-18))
+            noises.append(max(robust, even, 1e-18))
         explained = self.slopes(self.treatments).diagonal() ** 2
         return np.pad(explained / noises, (0, errors.shape[1] - len(noises)))
+
+    @property
+    def jackknife_f(self) -> float:
+        """The lowest of those, with residuals that leave out their cluster. A few clusters hide much
+        of their noise from several instruments."""
+        basis, count = np.hstack([self.known, self.tests]), self.tests.shape[1]
+        errors = self.left_out(self.values(self.residuals(self.treatments))[:, :count], basis)
+        noises = [np.trace(self.sandwich(self.tests[:, j:], e)) for j, e in enumerate(errors.T)]
+        explained = self.slopes(self.treatments).diagonal() ** 2
+        return float(np.min(explained / np.maximum(noises, 1e-18), initial=np.inf))
 
     @property
     def freedom(self) -> Array:
@@ -125,14 +169,18 @@ class FirstStage:
             return 0.0
         return float(self.statistics.min(initial=np.inf))
 
-    def _leading_tests(self, count: int) -> Array:
-        return self.design.times(self.tests[:, :count], slice(0, len(self.equation.weights)))
+    @property
+    def has_many_instruments(self) -> bool:
+        """Whether two-stage least squares may be materially biased. With k instruments its bias is
+        up to (k − 2) / √(k·F) standard errors, which it nears as the confounding grows."""
+        worst = (self.freedom - 2) / np.sqrt(self.freedom * self.statistics).clip(min=1e-150)
+        return bool(np.any(worst > _MATERIAL_BIAS))
 
     @property
     def support(self) -> float:
         """The effective number of rows, or of clusters if fewer, on which the strongest instrument
         varies. It is one over the sum of their squared leverages."""
-        weights, test = self.equation.weights, self._leading_tests(1)[:, 0]
+        weights, test = self.equation.weights, self.values(self.tests[:, 0])
         sums, mass = self.equation.clusters.totals(np.column_stack([weights * test, weights])).T
         leverages = weights * test**2, sums**2 / mass.clip(min=1e-300)
         return float(1 / max(each @ each for each in leverages))
@@ -143,8 +191,8 @@ class FirstStage:
         weights, clusters = self.equation.weights, self.equation.clusters
         if clusters.codes is None or not self.tests.size:
             return False
-        leverages = weights[:, None] * self._leading_tests(self.treatments.shape[1]) ** 2
-        return bool(clusters.totals(leverages).max(initial=0) > _ONE_CLUSTER)
+        leverages = weights[:, None] * self.values(self.tests[:, : self.treatments.shape[1]]) ** 2
+        return any(way.totals(leverages).max(initial=0) > _ONE_CLUSTER for way in clusters.ways)
 
     def instruments(self, leave_out: bool) -> Array:
         """A fitted value for each of the `treatments` that has a test, of shape (n, treatments).
@@ -155,7 +203,7 @@ class FirstStage:
         equation, count = self.equation, min(self.tests.shape[1], self.treatments.shape[1])
         own, spare = np.hsplit(self.tests, [count])
         slopes = self.slopes(self.treatments).diagonal()
-        fitted = self.design.times(own * slopes, slice(0, len(equation.weights)))
+        fitted = self.values(own * slopes)
         if not (leave_out and spare.size):
             return fitted
         parts = chunks(len(fitted), self.design.width)
@@ -170,6 +218,17 @@ class FirstStage:
             for rows in parts:
                 column[rows] -= inflation * np.vecdot(self.design.times(spare, rows), sums(rows))
         return Partialling.of_controls(equation).remove(fitted)
+
+    @cached_property
+    def jackknifed(self) -> FirstStage:
+        """The stage whose only excluded instruments are the leave-out ones."""
+        equation = self.equation
+        if self.tests.shape[1] <= self.treatments.shape[1] or not self.treatments.size:
+            return self
+        instruments = np.hstack([equation.controls, self.instruments(leave_out=True)])
+        return FirstStage.of(
+            evolve(equation, instruments=instruments, curves=equation.curves[:, :0])
+        )
 
 
 def first_stage(equation: Equation, flexible: bool) -> FirstStage:

@@ -54,6 +54,14 @@ class StagedProblem:
             problem, [FirstStage.of(e) if _measurable(e) else None for e in equations]
         )
 
+    def jackknifed(self) -> StagedProblem:
+        """For one stated equation, with its leave-out instruments in place of the excluded ones."""
+        (condition,), stage = self.problem.conditions, self.measured[0].jackknifed
+        given, excluded = stage.equation.instruments, stage.equation.excluded
+        keys = condition.keys[: len(excluded)]
+        own = evolve(condition, given=given, excluded=excluded, keys=keys, equation=stage.equation)
+        return StagedProblem(evolve(self.problem, conditions=(own,)), [stage])
+
     @property
     def measured(self) -> list[FirstStage]:
         """The stages that there are."""
@@ -63,17 +71,6 @@ class StagedProblem:
     def strength(self) -> float:
         """The lowest F of any equation."""
         return min((stage.strength for stage in self.measured), default=np.inf)
-
-    def strength_on(self, rows: Array) -> float:
-        """The same on the rows of a mask. The other rows still help to find the fixed effects."""
-        strengths = [np.inf]
-        for equation in (each.equation for each in self.measured if each.equation.weights @ rows):
-            own = np.flatnonzero(rows & (equation.weights > 0))
-            # Removing a unit's mean would make an instrument seem to vary where it does not.
-            varies = np.ptp(equation.instruments[own], axis=0)[equation.excluded].any()
-            strength = FirstStage.of(equation.within().take(own)).strength
-            strengths.append(strength if varies or not equation.endogenous.any() else 0.0)
-        return min(strengths)
 
     @property
     def notes(self) -> list[str]:

@@ -9,7 +9,6 @@ from attrs import evolve, frozen
 from scipy.special import stdtrit
 
 from iv.first_stage.strength import STRONG_F
-from iv.inference.effect import WEAK_NOTE
 from iv.inference.functionals import treatment
 from iv.inference.refit import averages_along, refit
 from iv.inference.setup import Setup
@@ -22,6 +21,7 @@ from saddleplay.tables.table import Table
 from saddleplay.threads import one_blas_thread
 
 _DRAWS = 4000
+_WEAK_NOTE = "Where the instruments are weak, no band is drawn. An effect still gets an interval."
 
 
 @frozen(eq=False, repr=False)
@@ -66,7 +66,7 @@ class Band(Summarized):
         }
         for name, ends in ("pointwise", self.pointwise), ("uniform", self.uniform):
             table |= {f"{name} lower": ends[0], f"{name} upper": ends[1]}
-        notes = [WEAK_NOTE] * bool(np.isinf(self.std_error).all())
+        notes = [_WEAK_NOTE] * bool(np.isinf(self.std_error).any())
         facts = {"x": self.column, "Level": self.level} | self.facts
         return Summary(self.label, facts, table, notes)
 

@@ -12,13 +12,37 @@ from sklearn.base import clone
 from iv.estimators.nested import NestedEquations
 from iv.estimators.single import SingleEquation
 from iv.inference.effect import Effect
-from iv.inference.engine import cross_fit
+from iv.inference.estimands import Estimand
 from iv.inference.functionals import difference
-from iv.inference.scores import Scores
+from iv.inference.scores import cross_fit, effect_of
 from iv.inference.setup import Setup
 from iv.model.declaration import Term
 from oracles import Array
 from saddleplay.tables.table import Table, check_aligned
+
+_PROXIES = (
+    "The treatment does not affect the outcome proxies, nor the treatment proxies the outcome.",
+    "The proxies are related only through the unobserved confounder, and reflect all of it.",
+)
+_PROXIMAL = Estimand("Proximal treatment effect", "the mean effect of the treatment", _PROXIES)
+_MEDIATION = Estimand(
+    "Proximal mediation",
+    "the treatment's mean effect, and its parts that bypass and pass through the mediators",
+    (*_PROXIES, "No proxy affects the mediators, or is affected by them."),
+)
+_RANDOM = "Given the controls, the experiment assigned the treatment at random."
+_LONG_TERM = {
+    "surrogacy": Estimand(
+        "Long-term effect",
+        "the treatment's mean effect on the outcome, over the experiment's rows",
+        (_RANDOM, "It acts only through the surrogates, which predict alike in both samples."),
+    ),
+    "latent": Estimand(
+        "Long-term effect",
+        "the treatment's mean effect on the outcome, over the observational rows",
+        (_RANDOM, "Whatever confounds it with the outcome elsewhere shows in the surrogates."),
+    ),
+}
 
 
 def proximal_effect(
@@ -57,7 +81,7 @@ def proximal_effect(
     )
     setup = Setup.of(model, regressors, y, keywords | {"instruments": Z})
     terms = difference(regressors.changed(0, 0), regressors.changed(0, 1))
-    return cross_fit(setup, terms, "effect").effect("Proximal treatment effect", setup)
+    return effect_of(cross_fit(setup, terms, "effect"), _PROXIMAL, setup)
 
 
 def proximal_mediation(
@@ -107,14 +131,15 @@ def proximal_mediation(
         setups.append(Setup.of(model, final, y, data | {"subsets": subsets}, warn=a == e))
         everyone = np.ones(len(setups[-1].problem), bool)
         means.append(cross_fit(setups[-1], [Term((), None, final)], "", everyone))
+    pairs = {"direct": (1, 0), "indirect": (2, 1), "total": (2, 0)}
     parts = {
-        "direct": means[1] - means[0],
-        "indirect": means[2] - means[1],
-        "total": means[2] - means[0],
+        f"{name}, {group}" if group else name: means[after][group] - means[before][group]
+        for name, (after, before) in pairs.items()
+        for group in means[0]
     }
     weakest = min(setups, key=lambda each: each.staged.strength)
     # Unlike medians, the means over the repeats add up.
-    return Scores.joined(parts).effect("Proximal mediation", weakest, np.mean)
+    return effect_of(parts, _MEDIATION, weakest, np.mean)
 
 
 def long_term_effect(
@@ -146,7 +171,7 @@ def long_term_effect(
     >>> round(effect.estimate)
     3
     """
-    if model not in ("surrogacy", "latent"):
+    if model not in _LONG_TERM:
         raise ValueError(f"model must be 'surrogacy' or 'latent', but is {model!r}.")
     D, S, G, X = _read(
         treatment=treatment, surrogates=surrogates, experimental=experimental, controls=controls
@@ -159,7 +184,7 @@ def long_term_effect(
     setup = Setup.of(nested, final, y, keywords | {"bridge": bridge, "subsets": (~trial, trial)})
     terms = difference(final.changed(0, 0), final.changed(0, 1))
     population = (trial != is_latent)[setup.problem.counted]
-    return cross_fit(setup, terms, "effect", population).effect("Long-term effect", setup)
+    return effect_of(cross_fit(setup, terms, "effect", population), _LONG_TERM[model], setup)
 
 
 def _read(**given: Any) -> list[Any]:

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
-from scipy.special import chdtrc
 
-from iv.estimators.least_squares import linear_fits
+from iv.estimators.least_squares import MomentTest, linear_fits
 from iv.estimators.score import RankPowers, contributions
 from iv.first_stage.controls import with_control_functions
 from iv.first_stage.stage import FirstStage, curved_stage
 from iv.first_stage.strength import STRONG_F
-from iv.inference.folds import Fold, fit_without, warn_of
+from iv.inference.folds import Fold, FoldFitter, warn_of
 from iv.inference.setup import Setup
 from iv.model.equation import ControlFunctions, Equation
 from iv.regression.partialling import Partialling
@@ -23,6 +22,7 @@ from oracles import Array
 from saddleplay.linalg import effective_rows, whiten
 from saddleplay.slices import some_rows
 from saddleplay.tasks import run_tasks
+from saddleplay.threads import one_blas_thread
 
 _MOST_ROWS = 100_000  # enough for a correlation
 
@@ -45,14 +45,6 @@ class Strength(NamedTuple):
     ill_posedness: float
 
 
-class MomentTest(NamedTuple):
-    """A χ² test that a condition's held-out residuals are unrelated to its instruments."""
-
-    statistic: float
-    degrees_of_freedom: int
-    p_value: float
-
-
 @frozen(eq=False, repr=False)
 class Diagnostics(Summarized):
     """The `strengths` of each endogenous column, and the `moment_tests` of each condition."""
@@ -65,10 +57,10 @@ class Diagnostics(Summarized):
         """A row for each endogenous column, and what to make of them."""
         titles = "column", "F", "robust F", "partial R²", "nonpar. F", "nonpar. R²", "ill-posedness"
         facts, notes = dict(self.facts), []
-        for number, (statistic, freedom, p_value) in enumerate(self.moment_tests, 1):
+        for number, test in enumerate(self.moment_tests, 1):
             name = f"Held-out moment test{f' {number}' * (len(self.moment_tests) > 1)}"
-            facts[name] = f"χ²({freedom}) = {statistic:.1f}, p = {p_value:.2g}"
-            if p_value < 0.01:
+            facts[name] = str(test)
+            if test.p_value < 0.01:
                 notes.append(
                     f"{name} fails: an instrument is invalid, or the class misses the curve."
                 )
@@ -98,7 +90,7 @@ def diagnose(estimator: Any, X: Any, y: Any, **keywords: Any) -> Diagnostics:
     problem, folds = setup.problem, setup.draws()[0]
     held = run_tasks(
         _residuals,
-        (setup.estimator, setup.staged),
+        FoldFitter.of(setup.estimator, setup.staged, len(folds)),
         folds,
         setup.options.n_jobs,
         setup.options.verbose,
@@ -112,21 +104,19 @@ def diagnose(estimator: Any, X: Any, y: Any, **keywords: Any) -> Diagnostics:
     for each, residual in zip(problem.conditions, residuals, strict=True):
         if each.stated is not None and (each.fixed_effects or each.stated.learned.rough):
             residual = Partialling.of_controls(each.stated).remove(residual[:, None])[:, 0]
-        added = list(contributions(residual, each.given, each.weights, each.excluded, each.probes))
-        root = whiten(each.fixed_effects.groups(problem.clusters).covariance(added))
-        statistic = float(np.sum((sum(own.sum(axis=0) for _, own in added) @ root) ** 2))
-        tests.append(MomentTest(statistic, root.shape[1], float(chdtrc(root.shape[1], statistic))))
+        added = contributions(residual, each.given, each.weights, each.excluded, each.probes)
+        tests.append(MomentTest.of(added, each.fixed_effects.groups(problem.clusters)))
     strengths = [
         found for stage in setup.staged.measured for found in _strengths(stage, problem.is_flexible)
     ]
     return Diagnostics(strengths, tests, setup.facts)
 
 
-def _residuals(shared: Any, fold: Fold) -> tuple[Array, list[str]]:
-    estimator, staged = shared
+def _residuals(fitter: FoldFitter, fold: Fold) -> tuple[Array, list[str]]:
     shortfalls: list[str] = []
-    curves = fit_without(estimator, staged, fold, shortfalls)
-    return np.array(staged.problem.residuals(curves, fold.rows)), shortfalls
+    with one_blas_thread():
+        curves = fitter.without(fold, shortfalls)
+    return np.array(fitter.staged.problem.residuals(curves, fold.rows)), shortfalls
 
 
 def _strengths(stage: FirstStage, flexible: bool) -> list[Strength]:

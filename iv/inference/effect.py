@@ -7,23 +7,25 @@ from typing import Any
 
 import numpy as np
 from attrs import field, frozen
-from scipy.special import stdtr, stdtrit
 
+from iv.estimators.coefficients import WEAK_NOTE, Coefficients
+from iv.estimators.score_tests import ScoreTest
 from iv.report.plots import plot_effect
 from iv.report.summary import Summarized, Summary
-from iv.report.tables import check_level, coefficient_table
 from oracles import Array
 
-WEAK_NOTE = "Where the instruments are weak, the data put no limit on the effect."
+_FEW_NOTE = "The instruments vary in too few rows or clusters to bound the effect at this level."
 
 
 @frozen(eq=False, repr=False)
 class Effect(Summarized):
     """One estimate, or several with their `names` and `covariance`.
 
-    `estimate`, `std_error` and `p_value` are numbers for one, and arrays for several. If the
-    instruments are `weak`, a standard error would pretend to know, so it is infinite. `step` is a
-    derivative's half-width. Intervals use Student's t with `freedom` degrees of freedom.
+    `estimate`, `std_error` and `p_value` are numbers for one, and arrays for several. An interval inverts any score
+    test in `tests`, and otherwise uses Student's t with `freedom` degrees of freedom. If the
+    instruments are `weak`, a standard error would pretend to know, so it is infinite.
+    `estimand` says what is estimated, and `assumptions` under what. `step` is a derivative's
+    half-width.
 
     >>> effect = Effect("Mean", ["all"], np.array([3.0]), np.array([[0.25]]), freedom=10_000)
     >>> effect.std_error, np.round(effect.conf_int(0.95), 2)
@@ -34,49 +36,67 @@ class Effect(Summarized):
     names: Sequence[str]
     estimates: Array
     covariance: Array
-    freedom: int
+    freedom: Array | int
     weak: Array | bool = False
     step: float | None = None
     facts: Mapping[str, Any] = field(factory=dict)
     notes: Sequence[str] = ()
+    tests: Sequence[ScoreTest | None] = ()
+    estimand: str = ""
+    assumptions: Sequence[str] = ()
+    outcome: str = "y"
 
     def _shaped(self, values: Array) -> Any:
         return float(values[0]) if len(self.names) == 1 else values
 
     @property
+    def _coefficients(self) -> Coefficients:
+        weak = np.broadcast_to(self.weak, len(self.names))
+        errors, tests = np.sqrt(self.covariance.diagonal()), dict(enumerate(self.tests))
+        return Coefficients(
+            self.names,
+            self.estimates,
+            np.where(weak, np.inf, errors),
+            self.freedom,
+            {k: tests.get(k) for k in range(len(weak)) if weak[k] or tests.get(k)},
+        )
+
+    @property
     def estimate(self) -> Any:
-        """The debiased estimate."""
+        """The debiased estimate. It is NaN for a group in which no instrument varies."""
         return self._shaped(self.estimates)
 
     @property
     def std_error(self) -> Any:
         """Its standard error."""
-        return self._shaped(np.where(self.weak, np.inf, np.sqrt(self.covariance.diagonal())))
+        return self._shaped(self._coefficients.errors)
 
     @property
     def p_value(self) -> Any:
         """The two-sided p-value of no effect."""
-        ratios = np.abs(self.estimates) / np.maximum(self.std_error, 1e-300)
-        return self._shaped(2 * stdtr(self.freedom, -ratios))
+        return self._shaped(self._coefficients.p_values)
 
     def conf_int(self, level: float = 0.95) -> Any:
         """(lower, upper), or for several estimates an array with such a row for each."""
-        margin = stdtrit(self.freedom, (1 + check_level(level)) / 2) * self.std_error
-        ends = np.column_stack([self.estimates - margin, self.estimates + margin])
+        ends = self._coefficients.intervals(level)
         return tuple(ends[0].tolist()) if len(ends) == 1 else ends
+
+    def confidence_set(self, level: float = 0.95) -> Any:
+        """The values that the data do not reject, as a list of intervals, or such a list for each
+        estimate. With weak instruments it may be two half-lines, of which `conf_int` is the span."""
+        sets = self._coefficients.sets(level)
+        return sets[0] if len(sets) == 1 else sets
 
     def summary(self, level: float = 0.95) -> Summary:
         """A table for a terminal or a notebook, with `to_frame`."""
-        errors, p_values = np.atleast_1d(self.std_error, self.p_value)
-        intervals = np.reshape(self.conf_int(level), (-1, 2))
-        table = coefficient_table(self.names, self.estimates, errors, p_values, intervals, level)
-        step = {} if self.step is None else {"Central difference": f"±{self.step:.3g}"}
-        return Summary(
-            self.title,
-            {**self.facts, **step},
-            table,
-            [*[WEAK_NOTE] * bool(np.any(self.weak)), *self.notes],
-        )
+        step = {} if self.step is None else {"Central difference": f"+/-{self.step:.3g}"}
+        notes = [f"This estimates {self.estimand}."] * bool(self.estimand)
+        notes += [f"It assumes: {' '.join(self.assumptions)}"] * bool(self.assumptions)
+        notes += [WEAK_NOTE] * bool(np.any(self.weak))
+        unbounded = np.isinf(self._coefficients.intervals(level)).any(axis=1)
+        notes += [_FEW_NOTE] * bool(np.any(unbounded & ~np.asarray(self.weak)))
+        table = self._coefficients.table(level)
+        return Summary(self.title, {**self.facts, **step}, table, [*notes, *self.notes])
 
     def plot(self, level: float = 0.95, ax: Any = None) -> Any:
         """Draw the estimates with their intervals, and return matplotlib's axes."""

@@ -6,104 +6,156 @@ the other folds. An error in ĝ then moves θ̂ only by its product with the err
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 import numpy as np
+from attrs import evolve, frozen
 
 from iv.estimators.base import MomentEstimator
-from iv.first_stage.strength import STRONG_F, warn_if_weak
-from iv.inference.calibration import calibration_of
-from iv.inference.folds import Fold, fit_without, warn_of
-from iv.inference.groups import groups_of
-from iv.inference.riesz import RieszRepresenter, adjoint
-from iv.inference.scores import Scores
+from iv.estimators.score_tests import ScoreTest
+from iv.first_stage.stage import FirstStage
+from iv.inference.calibration import Calibrated, Rescaling, TwoStage, calibration_of
+from iv.inference.curvature import curve_biases, stretches
+from iv.inference.folds import Fold, FoldFitter, warn_of
+from iv.inference.question import Question
+from iv.inference.riesz import RieszRepresenter, adjoint, adjoint_rows
 from iv.inference.setup import Setup
-from iv.model.declaration import Term
-from iv.model.problem import Domain, Probe, Problem
+from iv.model.problem import Problem
 from oracles import Array, Features
 from saddleplay.design_matrix import at
 from saddleplay.tasks import run_tasks
 from saddleplay.threads import one_blas_thread
 
 
-def cross_fit(
-    setup: Setup, terms: Sequence[Term], name: str, population: Array | None = None
-) -> Scores:
-    """The scores of a functional of the target unknown, averaged over the rows of the mask
-    `population`. Those are by default the rows where that unknown is read."""
-    problem, data = setup.problem, setup.data
-    target = setup.target
-    domain = problem.domains[target]
-    population = domain.supports[0] > 0 if population is None else population
-    points = domain.encoder.encode(
-        data.table(setup.argument, "X"), population | (domain.supports[0] > 0)
-    )
-    probes = data.probes(terms, domain.encoder, population)
-    names, masks = groups_of(setup, name, population)
-    shares = np.array([mask / (problem.weights @ mask) for mask in masks])
-    riesz = setup.options.riesz or _default_riesz(problem)
-    adjoints = [
-        adjoint(
-            problem, target, points, [Probe(rows, factor * share) for rows, factor in probes], riesz
-        )
-        for share in shares
-    ]
-    draws, options = setup.draws(), setup.options
-    shared = setup.estimator, setup.staged, target, riesz, adjoints, probes
-    folds = [fold for draw in draws for fold in draw]
-    _require_in_every_fold(domain, points, probes, folds)
-    results = iter(run_tasks(_score, shared, folds, options.n_jobs, options.verbose))
-    estimates, influence, strengths, caught = [], [], [], []
-    with one_blas_thread():
-        weights = problem.weights * shares
-        calibration = calibration_of(setup.staged, target, probes, weights)
-        for draw in draws:
-            order = np.argsort(np.concatenate([fold.rows for fold in draw]))
-            *parts, shortfalls = zip(*islice(results, len(draw)), strict=True)
-            held = [np.concatenate(part, axis=-1)[..., order] for part in parts]
-            plain, corrections, strength = calibration.apply(*held)
-            strengths.append(strength)
-            estimates.append(np.vecdot(weights, plain) + corrections.sum(axis=1))
-            influence.append((weights * (plain - estimates[-1][:, None]) + corrections).T)
-            caught += [message for messages in shortfalls for message in messages]
-    warn_of(caught, stacklevel=3)
-    weak = _weak_groups(setup, names, masks, np.median(strengths, axis=0))
-    return Scores(names, np.array(estimates), np.array(influence), weak)
+@frozen(eq=False)
+class CrossFit:
+    """One question's scores under each draw of the folds. `held` has each draw's m(ĝ), residuals
+    and weighted representers, before the `calibration`."""
 
+    setup: Setup
+    question: Question
+    calibration: TwoStage | Rescaling
+    held: list[list[Array]]
+    draws: list[Calibrated]
 
-def _weak_groups(setup: Setup, names: list[str], masks: list[Array], held_out: Array) -> Array:
-    """Each group needs its own first stage, and a representer that is strong on held-out rows."""
-    if setup.staged.strength < STRONG_F:
-        return np.ones(len(names), bool)
-    weak = np.zeros(len(names), bool)
-    for k, mask in enumerate(masks):
-        strength, subject = held_out[k], f"{names[k]}, on held-out rows,"
-        if setup.options.by is not None:
-            strength = min(strength, setup.staged.strength_on(mask))
-            subject = f"the group {names[k]}"
-        warn_if_weak(strength, subject, stacklevel=4)
-        weak[k] = strength < STRONG_F
-    return weak
-
-
-def _require_in_every_fold(
-    domain: Domain, points: Array, probes: Sequence[Probe], folds: Sequence[Fold]
-) -> None:
-    """A fit that never saw a column vary cannot say what moving it does."""
-    moved = np.flatnonzero(
-        np.any([(probe.points != points).any(axis=0) for probe in probes], axis=0)
-    )
-    for fold in folds if len(folds) > 1 else ():
-        training = domain.supports[0] > 0
-        training[fold.rows] = False
-        if (constant := np.ptp(points[np.ix_(training, moved)], axis=0) == 0).any():
-            name = domain.encoder.names[moved[constant.argmax()]]
-            raise ValueError(
-                f"{name} varies in too few rows or clusters: it is constant outside one fold. Group"
-                " rare categories."
+    @staticmethod
+    def of(setup: Setup, question: Question) -> CrossFit:
+        """This is where the folds are fitted."""
+        with one_blas_thread():
+            calibration = _calibration(setup, question, setup.estimator.leaves_out)
+        held = _held_out(setup, question, calibration)
+        with one_blas_thread():
+            if isinstance(calibration, TwoStage) and setup.problem.is_flexible:
+                held = _stretched(setup.problem, question, calibration, held)
+            return CrossFit(
+                setup, question, calibration, held, [calibration.apply(*h) for h in held]
             )
+
+    @property
+    def strength(self) -> float:
+        """The lower F of the first stage's, and the representer's on held-out rows."""
+        return min(self.setup.staged.strength, float(np.median([d.strength for d in self.draws])))
+
+    @property
+    def influence(self) -> Array:
+        """Of shape (ways of clustering, draws, n)."""
+        ways = self.setup.problem.clusters.ways
+        return np.array([[self.calibration.influence(d, way) for d in self.draws] for way in ways])
+
+    @cached_property
+    def doubt(self) -> float:
+        """A variance for the part of the estimate that rests on ĝ's curves alone.
+
+        With an exact representer the estimate would not depend on ĝ. Where the instruments cannot
+        confirm a curve in an endogenous column, it does, and the curve may be false. So whatever
+        ĝ's curves add beyond noise counts as two standard errors.
+        """
+        problem, question = self.setup.problem, self.question
+        moves_endogenous = (question.moved & problem.domains[question.target].endogenous).any()
+        if not (
+            isinstance(self.calibration, TwoStage) and problem.is_flexible and moves_endogenous
+        ):
+            return 0.0
+        outcomes, excess = np.array([each.outcome for each in problem.conditions]), []
+        for draw, (plain, _, representers) in zip(self.draws, self.held, strict=True):
+            lines = self.calibration.apply(0 * plain, outcomes, representers)
+            gap = draw.influence(draw.residuals) - lines.influence(lines.residuals)
+            noise = np.sum(problem.clusters.totals(gap[:, None]) ** 2)
+            excess.append(max((draw.estimate - lines.estimate) ** 2 / 4 - noise, 0.0))
+        import os
+
+        return float(np.median(excess)) * (not os.environ.get("NODOUBT"))
+
+    def test(self) -> ScoreTest | None:
+        """The score test of the median draw, to which the draws' spread adds noise. None if the
+        weak instruments leave no limit that a test could find."""
+        calibration = _calibration(self.setup, self.question, lambda stage: True)
+        draws = [calibration.apply(*each) for each in self.held]
+        estimates = np.array([each.estimate for each in draws])
+        centre = float(np.median(estimates))
+        test = calibration.test(draws[np.abs(estimates - centre).argmin()])
+        if test is None or not self.setup.staged.strength:
+            return None
+        spread = np.diag([np.median((estimates - centre) ** 2) + self.doubt, 0.0])
+        return evolve(test, centre=centre, covariance=test.covariance + spread)
+
+
+def _calibration(
+    setup: Setup, question: Question, leaves_out: Callable[[FirstStage], bool]
+) -> TwoStage | Rescaling:
+    weights = setup.problem.weights * question.population
+    return calibration_of(
+        setup.staged, question.target, question.probes, weights / weights.sum(), leaves_out
+    )
+
+
+def _held_out(
+    setup: Setup, question: Question, calibration: TwoStage | Rescaling
+) -> list[list[Array]]:
+    problem, options, draws = setup.problem, setup.options, setup.draws()
+    folds = [fold for draw in draws for fold in draw]
+    if isinstance(calibration, TwoStage) and not (problem.is_flexible or options.riesz):
+        # The linear step is the whole of such a fit, and of its representer.
+        outcomes = np.array([each.outcome for each in problem.conditions])
+        return [[np.zeros(len(problem)), outcomes, np.zeros(outcomes.shape)]]
+    question.require_in_every_fold(problem, folds)
+    riesz, count = options.riesz or _default_riesz(problem), len(draws[0])
+    of_controls = len(problem.domains) > 1 or question.reads_controls(problem)
+    fitters = (
+        FoldFitter.of(setup.estimator, setup.staged, count, of_controls),
+        FoldFitter.of(riesz, adjoint(problem, question, riesz), count),
+    )
+    shared = *fitters, question, calibration
+    results = iter(run_tasks(_score, shared, folds, options.n_jobs, options.verbose))
+    held, caught = [], []
+    for draw in draws:
+        order = np.argsort(np.concatenate([fold.rows for fold in draw]))
+        *parts, shortfalls = zip(*islice(results, len(draw)), strict=True)
+        held.append([np.concatenate(part, axis=-1)[..., order] for part in parts])
+        caught += [message for messages in shortfalls for message in messages]
+    warn_of(caught, stacklevel=6)
+    return held
+
+
+def _stretched(
+    problem: Problem, question: Question, calibration: TwoStage, held: list[list[Array]]
+) -> list[list[Array]]:
+    """With each draw's representers scaled as `iv.inference.curvature` explains."""
+    plain, residuals, first = held[0]
+    lines = calibration.apply(plain, residuals, 0 * first).representers
+    beyond = [calibration.apply(*each).representers - lines for each in held]
+    values, added = curve_biases(
+        problem,
+        question.target,
+        question.probes,
+        calibration.population,
+        np.array([lines, *beyond]),
+    )
+    factors = stretches(values + added[0], added[1:])
+    return [[*each[:2], factor * each[2]] for each, factor in zip(held, factors, strict=True)]
 
 
 def _default_riesz(problem: Problem) -> MomentEstimator:
@@ -115,19 +167,19 @@ def _default_riesz(problem: Problem) -> MomentEstimator:
 
 
 def _score(shared: Any, fold: Fold) -> tuple[Array, Array, Array, list[str]]:
-    """On a fold's rows: m(ĝ), the residuals, and each population's weighted representers."""
-    estimator, staged, target, riesz, adjoints, probes = shared
-    problem, rows, representers = staged.problem, fold.rows, []
+    """On a fold's rows: m(ĝ), the residuals, and the weighted representers."""
+    fitter, riesz, question, calibration = shared
+    problem, rows = fitter.staged.problem, fold.rows
     messages: list[str] = []
     with one_blas_thread():
-        curves = fit_without(estimator, staged, fold, messages)
-        plain = sum(at(c, rows) * curves[target].predict(X[rows]) for X, c in probes)
-        for each in adjoints:
-            pairs = zip(
-                fit_without(riesz, each, fold, messages)[::-1], problem.conditions, strict=True
-            )
-            representers.append(
-                [own.weights[rows] * q.predict(own.given[rows]) for q, own in pairs]
-            )
+        curves = calibration.beyond_lines(fitter.without(fold, messages))
+        own = curves[question.target]
+        plain = sum(at(c, rows) * own.predict(X[rows]) for X, c in question.probes)
+        found = riesz.without(Fold(adjoint_rows(problem, rows), fold.seed), messages)[::-1]
+        representers = [
+            each.weights[rows]
+            * calibration.beyond_tests(m, lambda r, q=q, Z=each.given: q.predict(Z[r]), rows)
+            for m, (q, each) in enumerate(zip(found, problem.conditions, strict=True))
+        ]
         residuals = problem.residuals(curves, rows)
     return np.asarray(plain), np.array(residuals), np.array(representers), messages

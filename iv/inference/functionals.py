@@ -10,14 +10,15 @@ import numpy as np
 from attrs import evolve
 
 from iv.inference.effect import Effect
-from iv.inference.engine import cross_fit
+from iv.inference.estimands import Estimand
+from iv.inference.scores import cross_fit, effect_of
 from iv.inference.setup import Setup
 from iv.model.declaration import Residual, Term, Unknown, linear_terms
-from iv.model.problem import Domain
 from oracles import Array
 from saddleplay.tables.table import Table
 
 _SMOOTH_STEP, _ROUGH_STEP = 1e-3, 0.25  # in standard deviations of the column
+_MASS_POINT = 0.02  # of the weight on one value, where a slope at that very point is not identified
 
 
 def linear_functional(
@@ -41,7 +42,8 @@ def linear_functional(
     """
     setup = Setup.of(estimator, X, y, keywords)
     terms = linear_terms(lambda g: functional(g, setup.argument))
-    return cross_fit(setup, terms, "functional").effect("Linear functional", setup)
+    estimand = Estimand.of(setup, "Linear functional", "the stated functional")
+    return effect_of(cross_fit(setup, terms, "functional"), estimand, setup)
 
 
 def average_derivative(
@@ -56,8 +58,9 @@ def average_derivative(
     """E[g(X + step) − g(X − step)] / (2·step), along one `column`, by name or position.
 
     The column is by default the only endogenous one. The step is by default a thousandth of its
-    standard deviation, but for trees and other classes that may jump, a quarter, rounded to whole
-    gaps between its values.
+    standard deviation. For trees and other classes that may jump, and for a flexible model of a
+    column with mass points, it is a quarter, rounded to whole gaps between its values. A flexible
+    model's difference stops at the ends of the column's range.
 
     >>> from iv import MinimaxIV
     >>> z, confounder = np.random.default_rng(0).normal(size=(2, 3000))
@@ -69,20 +72,31 @@ def average_derivative(
     """
     setup = Setup.of(estimator, X, y, keywords)
     table, key = treatment(setup, column)
-    values = table.numbers(key)
+    terms, step = derivative(setup, table, key, step)
+    name = table.name_of(key)
+    estimand = Estimand.of(setup, "Average derivative", f"the slope of {setup.outcome} in {name}")
+    return evolve(effect_of(cross_fit(setup, terms, name), estimand, setup), step=step)
+
+
+def derivative(
+    setup: Setup, table: Table, key: Any, step: float | None
+) -> tuple[list[Term], float]:
+    """The terms of a difference quotient along one column, and its half-width."""
+    values, weights = table.numbers(key), setup.problem.domains[setup.target].supports[setup.slot]
+    used = values[setup.problem.counted][weights > 0]
+    _, codes = np.unique(used, return_inverse=True)
+    heaped = np.bincount(codes, weights[weights > 0])[np.bincount(codes) > 1].max(initial=0)
+    coarse = _may_jump(setup, table, key) or (setup.problem.is_flexible and heaped > _MASS_POINT)
     if step is None:
-        step = _default_step(
-            values[setup.problem.counted],
-            setup.problem.domains[setup.target],
-            _may_jump(setup, table, key),
-        )
+        step = _default_step(used, weights[weights > 0], coarse)
     if not 0 < step < np.inf:
         raise ValueError(f"step must be a positive number, but is {step!r}.")
-    terms = difference(
-        table.changed(key, values - step), table.changed(key, values + step), 2 * step
-    )
-    effect = cross_fit(setup, terms, table.name_of(key)).effect("Average derivative", setup)
-    return evolve(effect, step=step)
+    low, high = values - step, values + step
+    if setup.problem.is_flexible:
+        # The data say nothing of g past their range, so at its ends the difference is one-sided.
+        low = np.where(values >= used.min(), low.clip(min=used.min()), low)
+        high = np.where(values <= used.max(), high.clip(max=used.max()), high)
+    return difference(table.changed(key, low), table.changed(key, high), high - low), step
 
 
 def _may_jump(setup: Setup, table: Table, key: Any) -> bool:
@@ -95,18 +109,14 @@ def _may_jump(setup: Setup, table: Table, key: Any) -> bool:
     )
 
 
-def _default_step(values: Array, domain: Domain, may_jump: bool) -> float:
-    weights = domain.supports[0]
-    values, weights = values[weights > 0], weights[weights > 0]
+def _default_step(values: Array, weights: Array, coarse: bool) -> float:
     spread = float(np.cov(values, aweights=weights, ddof=0) ** 0.5)
-    if not may_jump:
+    if not coarse:
         return spread * _SMOOTH_STEP
     # A tree jumps midway between two values, so on a grid only whole gaps measure its slope.
     step, gaps = spread * _ROUGH_STEP, np.diff(np.unique(values))
     gaps = gaps[gaps > 1e-9 * spread]  # the others are rounding
     gap = float(np.quantile(gaps, 0.5, method="lower"))
-    if len(gaps) == 1:
-        return gap * (0.5 + _SMOOTH_STEP)
     return gap * max(round(step / gap), 1) if gap > step / 10 else step
 
 
@@ -126,7 +136,9 @@ def shift_effect(
     moves = shift if np.isscalar(shift) else setup.data.whole(shift, "shift").numbers(0)
     terms = difference(table, table.changed(key, table.numbers(key) + moves))
     name = f"{table.name_of(key)} {format(shift, '+g') if np.isscalar(shift) else 'shifted'}"
-    return cross_fit(setup, terms, name).effect("Effect of a shift", setup)
+    quantity = f"the change in {setup.outcome} when {table.name_of(key)} is shifted"
+    estimand = Estimand.of(setup, "Effect of a shift", quantity)
+    return effect_of(cross_fit(setup, terms, name), estimand, setup)
 
 
 def contrast_effect(
@@ -154,10 +166,14 @@ def contrast_effect(
     before, after = values
     terms = difference(table.changed(key, before), table.changed(key, after))
     name = f"{table.name_of(key)}: {after} vs {before}"
-    return cross_fit(setup, terms, name).effect("Average contrast", setup)
+    quantity = (
+        f"the change in {setup.outcome} as {table.name_of(key)} goes from {before} to {after}"
+    )
+    estimand = Estimand.of(setup, "Average contrast", quantity)
+    return effect_of(cross_fit(setup, terms, name), estimand, setup)
 
 
-def difference(before: Table, after: Table, divisor: float = 1.0) -> list[Term]:
+def difference(before: Table, after: Table, divisor: Array | float = 1.0) -> list[Term]:
     """The terms of (g(after) − g(before)) / divisor."""
     return [Term((1 / divisor,), None, after), Term((-1 / divisor,), None, before)]
 

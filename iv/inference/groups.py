@@ -1,34 +1,136 @@
-"""The populations over which an effect is averaged."""
+"""The groups of `by`, each with the rows from which its effect is estimated."""
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from attrs import evolve, frozen
+from scipy.special import chdtri
 
+from iv.first_stage.strength import StagedProblem
+from iv.inference.question import Question
 from iv.inference.setup import Setup
+from iv.regression.partialling import Partialling
 from oracles import Array
 
-_MOST_GROUPS, _LEAST_GROUP = 50, 20
+_MOST_GROUPS, _LEAST_GROUP, _FEWEST_CLUSTERS = 50, 20, 5
+_CLEAR_P = 1e-4  # for a warning, which chance should almost never give
 
 
-def groups_of(setup: Setup, name: str, population: Array) -> tuple[list[str], list[Array]]:
-    """The name and the mask of each group that `by` makes of the population, or of it whole."""
+@frozen(eq=False)
+class Group:
+    """A question on the `rows` of the whole problem that `setup` holds."""
+
+    name: str
+    setup: Setup
+    question: Question
+    rows: Any
+    notes: Sequence[str] = ()
+
+
+def groups_of(setup: Setup, question: Question, name: str) -> Iterator[Group]:
+    """The whole population under this name, or each group that `by` makes of it.
+
+    A group is fitted on its own rows. But if the groups are ranges or levels of an endogenous
+    column or of the one that moves, that would select on the noise or leave nothing to compare.
+    They then share one g.
+    """
     if setup.options.by is None:
-        return [name], [population]
+        yield Group(name, setup, question, slice(None))
+        return
+    names, codes = _labels(setup, question.population)
+    refuse_outcome(setup, lambda values: _are_ranges(values, codes, question.population), "by")
+    domain = setup.problem.domains[question.target]
+    for k in np.flatnonzero(domain.endogenous | question.moved):
+        values = question.points[:, k]
+        if _are_ranges(values, codes, question.population) or (
+            not domain.endogenous[k] and _is_constant_within(values, codes, question.population)
+        ):
+            note = (
+                f"The groups follow {domain.encoder.names[k]}, so they share one function. Their"
+                " effects differ only as far as its shape and their other columns do."
+            )
+            for code, label in enumerate(names):
+                own = evolve(question, population=question.population & (codes == code))
+                yield Group(label, setup, own, slice(None), [note])
+            return
+    notes = moved_by_instruments(setup, codes[:, None] == np.arange(len(names)), "by")
+    for code, label in enumerate(names):
+        rows = np.flatnonzero(codes == code)
+        problem = setup.problem.take(rows)
+        if (count := problem.clusters.freedom + 1) < _FEWEST_CLUSTERS:
+            raise ValueError(
+                f"The group {label} has only {count} of the clusters, and its own variance needs at"
+                f" least {_FEWEST_CLUSTERS}. Merge some groups."
+            )
+        staged = StagedProblem.of(problem)
+        own_notes = [
+            f"In the group {label}: {n}" for n in staged.notes if n not in setup.staged.notes
+        ]
+        own_setup = evolve(setup, staged=staged)
+        yield Group(label, own_setup, question.take(rows), rows, notes + own_notes)
+
+
+def _labels(setup: Setup, population: Array) -> tuple[list[str], Array]:
+    """The groups' names, and each row's number among them. A row outside the population, such as
+    one of a second sample, needs its label too."""
     table = setup.data.labels(setup.options.by, "by")
-    labels, codes = table.take(population).groups()
-    sizes = np.bincount(codes)
+    used = population | np.any([each.weights > 0 for each in setup.problem.conditions], axis=0)
+    labels, own = table.take(used).groups()
+    codes = np.full(len(used), -1)
+    codes[used] = own
+    sizes = np.bincount(codes[population], minlength=len(labels))
     if len(labels) > _MOST_GROUPS or sizes.min() < _LEAST_GROUP:
         raise ValueError(
             f"by has {len(labels)} groups, the smallest of {sizes.min()} rows. It may have up to"
-            f" {_MOST_GROUPS}, of at least {_LEAST_GROUP} rows. Bin a numeric column first."
+            f" {_MOST_GROUPS}, of at least {_LEAST_GROUP} rows. For a numeric column, use"
+            " effect_curve."
         )
-    spread = np.full(len(population), -1)
-    spread[population] = codes
     prefix = f"{table.names[0]}=" if table.names else ""
-    names = [f"{prefix}{_spelled(label)}" for label in labels]
-    return names, [spread == k for k in range(len(labels))]
+    return [f"{prefix}{_spelled(label)}" for label in labels], codes
+
+
+def _are_ranges(values: Array, codes: Array, used: Array) -> bool:
+    """Whether the values tell the group: they change it at few places along their order."""
+    order = np.argsort(values[used], kind="stable")
+    changes = np.diff(codes[used][order]) != 0
+    tied = np.diff(values[used][order]) == 0
+    return bool(0 < changes.sum() <= 2 * codes.max() and not (changes & tied).any())
+
+
+def _is_constant_within(values: Array, codes: Array, used: Array) -> bool:
+    return not any(np.ptp(values[used & (codes == k)]) for k in range(codes.max() + 1))
+
+
+def refuse_outcome(setup: Setup, follows: Any, parameter: str) -> None:
+    """Rows that are chosen by their outcome have noise that the instruments predict."""
+    if any(each.weights.all() and follows(each.outcome) for each in setup.problem.conditions):
+        raise ValueError(
+            f"{parameter} is computed from the outcome, so an effect within its values has no"
+            " causal meaning. Use something that was fixed before the treatment."
+        )
+
+
+def moved_by_instruments(setup: Setup, columns: Array, parameter: str) -> list[str]:
+    """A warning, also as a note, if the instruments predict these columns beyond the controls."""
+    for stage in setup.staged.measured:
+        if not (stage.tests.size and stage.treatments.size):
+            continue
+        left = Partialling.of_controls(stage.equation).remove(columns.astype(float))
+        for column in left.T[np.abs(left).max(axis=0) > 1e-6]:
+            moment = stage.design.sums(column, stage.equation.weights) @ stage.tests[:, 0]
+            noise = stage.sandwich(stage.tests[:, :1], column)[0, 0]
+            if moment**2 > chdtri(1, _CLEAR_P / left.shape[1]) * noise:
+                note = (
+                    f"The instruments predict {parameter} beyond the controls. If the treatment"
+                    " affects it, these effects are biased. If it came first, make it a control."
+                )
+                warnings.warn(note, stacklevel=6)
+                return [note]
+    return []
 
 
 def _spelled(label: Any) -> str:

@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from attrs import evolve
 
 from iv.estimators.base import MomentEstimator
 from iv.first_stage.strength import StagedProblem
+from iv.inference.question import Question
+from iv.model.clusters import Clusters
 from iv.model.declaration import Condition, Residual, Unknown
 from iv.model.encoder import Encoder
 from iv.model.problem import Call, Domain, EncodedCondition, Probe, Problem
 from oracles import Array
+from saddleplay.design_matrix import at
 
 
 class RieszRepresenter(MomentEstimator):
@@ -35,22 +37,18 @@ class RieszRepresenter(MomentEstimator):
         return Condition(-Unknown("q")(X), given=given, functional=lambda g: functional(g, given))
 
 
-def adjoint(
-    problem: Problem, target: int, points: Array, probes: Sequence[Probe], riesz: MomentEstimator
-) -> StagedProblem:
+def adjoint(problem: Problem, question: Question, riesz: MomentEstimator) -> StagedProblem:
     """One unknown qₘ on each condition's instruments, last first, and one condition for each
-    function gⱼ: that Σₘ Eₘ[qₘ·rₘ], plus the functional, has no derivative along gⱼ.
+    function gⱼ: that Σₘ Eₘ[qₘ·rₘ], plus the question's functional, has no derivative along gⱼ.
 
-    The functional is Σᵢ weightᵢ·Σ coefficientᵢ·g(pointsᵢ) over the `probes`, on function `target`,
-    whose own argument `points` is complete wherever a probe is read.
+    A function that is called at several places is tested at each. So the rows come once for each
+    place, as `adjoint_rows` numbers them, and a row's copies share a cluster.
     """
-    if any(len(domain.points) > 1 for domain in problem.domains) or any(
-        r.probes for r in problem.conditions
-    ):
-        raise ValueError(
-            "Inference needs each unknown to have one argument, and no condition to have a"
-            " functional."
-        )
+    if any(each.probes for each in problem.conditions):
+        raise ValueError("An effect needs conditions with no functional of their own.")
+    count, places = len(problem), _places(problem)
+    copies = np.tile(np.arange(count), places)
+    weights, place = problem.weights[copies] / places, np.repeat(np.arange(places), count)
     originals = problem.conditions[::-1]
     unknowns = [Unknown(f"q{len(originals) - m}") for m in range(len(originals))]
     filled = riesz.unknowns(unknowns, [each.weights for each in originals])
@@ -58,35 +56,67 @@ def adjoint(
         Domain(
             unknown,
             Encoder.plain("instruments", each.given.shape[1]),
-            (each.given,),
-            (each.weights,),
+            (each.given[copies],),
+            (each.weights[copies] / places,),
             each.excluded,
         )
         for unknown, each in zip(filled, originals, strict=True)
     ]
-    critics = riesz.adversaries([None] * len(problem.domains))
-    conditions = []
+    critics, conditions = riesz.adversaries([None] * len(problem.domains)), []
     for j, critic in zip(reversed(range(len(problem.domains))), critics, strict=True):
-        domain, own = problem.domains[j], probes if j == target else ()
-        uses = [
-            (m, each, r) for m, each in enumerate(originals) for r in each.calls if r.function == j
+        domain, is_target = problem.domains[j], j == question.target
+        points = [*domain.points, *domain.points[:1] * (places - len(domain.points))]
+        factors = [
+            (m, (call.coefficient * each.weights)[copies] * (place == call.slot) / weights)
+            for m, each in enumerate(originals)
+            for call in each.calls
+            if call.function == j
         ]
-        read = np.any([each.weights > 0 for _, each, _ in uses], axis=0)
-        for probe in own:
-            read = read | (probe.coefficient != 0)
-        share = float(problem.weights @ read)
-        weights = problem.weights * read / share
-        ratios = np.where(read, share / problem.weights, 0.0)
+        read = np.any(
+            [
+                (each.weights[copies] > 0) & (place == call.slot)
+                for each in originals
+                for call in each.calls
+                if call.function == j
+            ],
+            axis=0,
+        )
+        probes = []
+        if is_target:
+            points[question.slot] = question.points
+            asked = question.population[copies] & (place == question.slot)
+            read, own = read | asked, asked / (weights @ asked)
+            probes = [(X[copies], at(factor, copies) * own) for X, factor in question.probes]
+        share = float(weights @ read)
         conditions.append(
             EncodedCondition(
-                np.zeros(len(problem)),
-                tuple(Call(m, 0, r.coefficient * each.weights * ratios) for m, each, r in uses),
-                points if own else domain.points[0],
-                weights,
+                np.zeros(len(copies)),
+                tuple(Call(m, 0, _summed(factors, m) * share) for m in dict(factors)),
+                np.vstack(points),
+                weights * read / share,
                 domain.endogenous,
                 domain.encoder.keys,
-                tuple(Probe(X, factor * share) for X, factor in own),
+                tuple(Probe(X, factor * share) for X, factor in probes),
                 adversary=critic,
             )
         )
-    return StagedProblem.of(evolve(problem, domains=tuple(domains), conditions=tuple(conditions)))
+    clusters = problem.clusters
+    if places > 1 and clusters.codes is None:
+        clusters = Clusters(np.arange(count), count)
+    everything = np.ones(len(copies), bool)
+    return StagedProblem.of(
+        Problem(tuple(domains), tuple(conditions), weights, everything, clusters.take(copies))
+    )
+
+
+def adjoint_rows(problem: Problem, rows: Array) -> Array:
+    """The numbers that some of a problem's rows have in its adjoint."""
+    return (rows + len(problem) * np.arange(_places(problem))[:, None]).ravel()
+
+
+def _places(problem: Problem) -> int:
+    return max(len(domain.points) for domain in problem.domains)
+
+
+def _summed(factors: Sequence[tuple[int, Array]], number: int) -> Array:
+    return np.asarray(sum(factor for m, factor in factors if m == number))

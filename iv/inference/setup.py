@@ -10,7 +10,8 @@ from sklearn.base import clone
 
 from iv.estimators.base import MomentEstimator, find_unknown
 from iv.first_stage.strength import StagedProblem
-from iv.inference.folds import Fold, Options
+from iv.inference.folds import Fold
+from iv.inference.options import Options
 from iv.model.data import Data
 from iv.model.problem import Problem
 
@@ -53,9 +54,21 @@ class Setup:
         return find_unknown(name, list(self.data.arguments))
 
     @property
+    def slot(self) -> int:
+        """Which of that unknown's arguments an effect is about: X if it is one, or the first."""
+        arguments = list(self.data.arguments.values())[self.target]
+        return next((k for k, each in enumerate(arguments) if each is self.data.named["X"]), 0)
+
+    @property
     def argument(self) -> Any:
-        """That unknown's argument, as the declaration gave it."""
-        return list(self.data.arguments.values())[self.target][0]
+        """That argument, as the declaration gave it."""
+        return list(self.data.arguments.values())[self.target][self.slot]
+
+    @property
+    def outcome(self) -> str:
+        """The outcome's name."""
+        y = self.data.named["y"]
+        return "y" if y is None else self.data.whole(y, "y").name_of(0, "y")
 
     def draws(self) -> list[list[Fold]]:
         """The folds of each repeat."""
@@ -64,7 +77,9 @@ class Setup:
         count = self.options.n_folds or 1
         if count == 1:
             return [[Fold(np.arange(len(self.problem)), int(rng.integers(2**31)))]]
-        clusters, draws = self.problem.clusters, []
+        # A row's mean, and so its outcome, is in the other rows of its level.
+        clusters, draws = self.problem.conditions[0].fixed_effects.groups(self.problem.clusters), []
+        clusters = clusters if clusters.count >= count else self.problem.clusters
         if count > clusters.count:
             raise ValueError(
                 f"n_folds is {count}, but there are only {clusters.count} clusters or rows."

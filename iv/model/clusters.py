@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from oracles import Array
+from saddleplay.linalg import whiten
 from saddleplay.slices import chunks
 from saddleplay.tables.table import Table
 
@@ -20,21 +22,32 @@ Contributions = Iterable[tuple[Any, Array]]
 
 @frozen(eq=False)
 class Clusters:
-    """Each row's cluster, numbered from zero, or None if each of the `count` rows is its own."""
+    """Each row's cluster, numbered from zero, or None if each of the `count` rows is its own.
+
+    Two-way clusters are `crossed` with a second set. Folds and fits follow the first set alone, and
+    a variance is `combined` from those of the `ways`.
+    """
 
     codes: Array | None
     count: int
+    crossed: Clusters | None = None
 
     @staticmethod
-    def read(labels: Table) -> Clusters:
-        """From a column of labels."""
-        distinct, codes = labels.groups()
-        if len(distinct) < _FEWEST:
-            raise ValueError(
-                f"clusters has only {len(distinct)} labels, and a clustered variance needs at least"
-                f" {_FEWEST}. Make so few groups a control instead."
-            )
-        return Clusters(codes, len(distinct))
+    def read(columns: Sequence[Table]) -> Clusters:
+        """From one or two columns of labels. The one with more labels comes first."""
+        if len(columns) > 2:
+            raise ValueError(f"clusters may have one column or two, but has {len(columns)}.")
+        sets = []
+        for labels in columns:
+            distinct, codes = labels.groups()
+            if len(distinct) < _FEWEST:
+                raise ValueError(
+                    f"{labels.title(0)} has only {len(distinct)} labels, and a clustered variance"
+                    f" needs at least {_FEWEST}. Make so few groups a control instead."
+                )
+            sets.append(Clusters(codes, len(distinct)))
+        first, *second = sorted(sets, key=lambda each: -each.count)
+        return Clusters(first.codes, first.count, *second)
 
     @staticmethod
     def of(codes: Array) -> Clusters:
@@ -44,7 +57,43 @@ class Clusters:
 
     def take(self, rows: Array) -> Clusters:
         """Those of some row numbers."""
-        return Clusters(None, len(rows)) if self.codes is None else Clusters.of(self.codes[rows])
+        if self.codes is None:
+            return Clusters(None, len(rows))
+        return evolve(
+            Clusters.of(self.codes[rows]), crossed=self.crossed and self.crossed.take(rows)
+        )
+
+    def cells(self, other: Clusters) -> Clusters:
+        """The groups of rows that share both a cluster of this set and one of the other."""
+        if self.codes is None or other.codes is None:
+            return self if self.codes is None else other
+        distinct, codes = np.unique(self.codes * other.count + other.codes, return_inverse=True)
+        return Clusters(codes, len(distinct))
+
+    @cached_property
+    def ways(self) -> list[Clusters]:
+        """This set. If there are two, each alone, and then their cells."""
+        if self.crossed is None:
+            return [self]
+        return [Clusters(self.codes, self.count), self.crossed, self.cells(self.crossed)]
+
+    @staticmethod
+    def combined(covariances: Sequence[Array], least: float = 0.5) -> Array:
+        """From a covariance for each of the `ways`. Two sets count their cells twice, so those are
+        taken off once. That difference can be negative by chance, so in every direction it is at
+        `least` a share of the two sets' sum. A half is what independent rows would give."""
+        if len(covariances) == 1:
+            return covariances[0]
+        both = covariances[0] + covariances[1]
+        root = whiten(both)
+        spectrum, axes = np.linalg.eigh(root.T @ (both - covariances[2]) @ root)
+        axes = both @ root @ axes
+        return np.asarray(axes * spectrum.clip(min=least) @ axes.T)
+
+    @property
+    def freedom(self) -> int:
+        """The degrees of freedom of a clustered variance."""
+        return min(way.count for way in self.ways[:2]) - 1
 
     def spread(self, values: Array, rows: Any = slice(None)) -> Array:
         """From a value for each cluster to one for each of these rows."""
@@ -74,9 +123,12 @@ class Clusters:
     def own_sums(
         self, contribute: Callable[[Any], Array], parts: Sequence[Any]
     ) -> Callable[[Any], Array]:
-        """Rows ↦ the sum of what each one's whole cluster contributes."""
+        """Rows ↦ the sum of what all the rows that share a cluster with each one contribute."""
         if self.codes is None:
             return contribute
+        if self.crossed is not None:
+            first, second, cells = (way.own_sums(contribute, parts) for way in self.ways)
+            return lambda rows: first(rows) + second(rows) - cells(rows)
         (sums,) = self.sums((rows, contribute(rows)) for rows in parts)
         return lambda rows: self.spread(sums, rows)
 
@@ -112,6 +164,8 @@ class Clusters:
     @property
     def facts(self) -> dict[str, Any]:
         """For a summary."""
+        if self.crossed is not None:
+            return {"Clusters": f"{self.count:,} by {self.crossed.count:,}"}
         return {} if self.codes is None else {"Clusters": self.count}
 
     @property

@@ -14,6 +14,7 @@ from iv.model.declaration import Condition, Term
 from iv.model.encoder import Encoder
 from iv.model.problem import Factor, Probe
 from oracles import Array
+from saddleplay.tables.columns import as_frame
 from saddleplay.tables.table import Table, check_aligned, read_weights
 
 
@@ -43,7 +44,7 @@ class Data:
             raise ValueError("One row (n_samples=1) is too few to estimate anything.")
         self.clusters = Clusters(None, len(self.weights))
         if clusters is not None:
-            self.clusters = Clusters.read(self.labels(clusters, "clusters"))
+            self.clusters = Clusters.read([self.labels(c, "clusters") for c in _columns(clusters)])
 
     @property
     def sole_unknown(self) -> str | None:
@@ -130,3 +131,14 @@ def as_operand(value: Any) -> Any:
         # Floats would merge long identifiers, which are labels and never in a residual.
         return value if series.dtype.is_integer() and (abs(numbers) > 2**53).any() else numbers
     return value
+
+
+def _columns(labels: Any) -> list[Any]:
+    """Those of a frame or a matrix, of a short list of columns, or one column alone."""
+    if (frame := as_frame(labels, "clusters")) is not None and len(frame.shape) == 2:
+        return [column.to_native() for column in frame.iter_columns()]
+    if isinstance(labels, np.ndarray) and labels.ndim == 2:
+        return list(labels.T)
+    if isinstance(labels, tuple | list) and labels and np.ndim(labels[0]):
+        return list(labels) if len(labels) < len(labels[0]) else list(zip(*labels, strict=True))
+    return [labels]

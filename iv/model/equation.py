@@ -85,19 +85,6 @@ class Equation:
         mask[mask] = np.ptp(self.fixed_effects.remove(self.regressors[:, mask]), axis=0) == 0
         return mask
 
-    def within(self) -> Equation:
-        """With the fixed effects taken out of every column, and then forgotten."""
-        remove = self.fixed_effects.remove
-        return evolve(
-            self,
-            outcome=remove(self.outcome),
-            regressors=remove(self.regressors),
-            instruments=remove(self.instruments),
-            fixed_effects=FixedEffects.none(self.weights),
-            learned=evolve(self.learned, predictions=remove(self.learned.predictions)),
-            curves=remove(self.curves),
-        )
-
     def take(self, rows: Array) -> Equation:
         """On some row numbers. What was checked or learned on all the rows stays as it is."""
         weights = shares(self.weights[rows])

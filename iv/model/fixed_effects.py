@@ -49,14 +49,18 @@ class FixedEffects:
         return [Clusters.of(own) for own in self.levels.T]
 
     @cached_property
-    def count(self) -> int:
-        """How many constants there are, less one for each factor. A factor adds none if it only
-        merges the levels of another, as states do counties."""
+    def _distinct(self) -> list[Clusters]:
+        """Without any factor that only merges the levels of another, as states do counties."""
         counted: list[Clusters] = []
         for factor in sorted(self.factors, key=lambda each: -each.count):
             if not any(_merges(factor, finer) for finer in counted):
                 counted.append(factor)
-        return sum(factor.count - 1 for factor in counted)
+        return counted
+
+    @property
+    def count(self) -> int:
+        """How many constants there are, less one for each factor."""
+        return sum(factor.count - 1 for factor in self._distinct)
 
     def groups(self, clusters: Clusters) -> Clusters:
         """The clusters, or else the finest factor, whose rows depend on each other once their mean
@@ -82,6 +86,19 @@ class FixedEffects:
             return 1.0
         alone = np.any([np.bincount(own)[own] == 1 for own in self.levels.T], axis=0)
         return max((len(alone) - alone.sum()) / max(len(alone) - self.count, 1), 1.0)
+
+    def deflation(self, clusters: Clusters) -> Array | float:
+        """The share of each row's noise that removing the effects leaves in its cluster's sum. A
+        level within one cluster takes none of it, since the instruments lose their mean there."""
+        left: Array | float = 1.0
+        for factor in self._distinct:
+            level, own = (
+                each.spread(each.totals(self.weights[:, None])[:, 0])
+                for each in (factor, factor.cells(clusters))
+            )
+            others = (level - self.weights).clip(min=1e-300)
+            left = left * (1 - self.weights / others * (1 - own / level.clip(min=1e-300)))
+        return np.maximum(left, 1e-9)
 
     @cached_property
     def _solver(self) -> Any:

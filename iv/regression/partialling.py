@@ -29,6 +29,11 @@ class Partialling:
         columns = equation.controls, equation.learned.predictions, *others
         return Partialling(columns, equation.fixed_effects)
 
+    @staticmethod
+    def unweighted(columns: Array) -> Partialling:
+        """Off the columns of one matrix, with every row alike."""
+        return Partialling([columns], FixedEffects.none(np.full(len(columns), 1 / len(columns))))
+
     @property
     def weights(self) -> Array:
         """Those of the rows."""

@@ -15,7 +15,7 @@ from iv.model.problem import EncodedCondition
 from iv.selection.variates import Columns, ControlVariates, with_variates
 from oracles import Array
 from oracles.classes.blocks import Block, Component, components_of, expand, ranks_of
-from oracles.classes.maps import FeatureMap, Joined
+from oracles.classes.maps import Joined
 from saddleplay.design_matrix import at
 from saddleplay.linalg import effective_rows, whiten
 from saddleplay.slices import chunks, some_rows
@@ -157,20 +157,26 @@ class CriticBasis:
         )
 
     @cached_property
+    def applied(self) -> Columns:
+        """The condition's functional of each feature, on each row."""
+        own, probes = Joined([block.features for block in self.blocks]), self.condition.probes
+        return stored(
+            lambda rows: sum(own(X[rows]) * np.reshape(at(c, rows), (-1, 1)) for X, c in probes),
+            FixedEffects.none(self.weights),
+        )
+
+    @cached_property
     def functional(self) -> tuple[Array, Array]:
         """The mean and the covariance of the condition's functional on each column of Q."""
-        mean, square = np.zeros(len(self)), np.zeros((len(self), len(self)))
         if not self.condition.probes:
-            return mean, square
-        basis: FeatureMap = Joined([block.features for block in self.blocks]).times(self.rotation)
+            return np.zeros(len(self)), np.zeros((len(self), len(self)))
+        mean, square = np.zeros(len(self.gram)), np.zeros(self.gram.shape)
         for rows in chunks(len(self.weights)):
             root = np.sqrt(self.weights[rows])
-            applied: Any = sum(
-                basis(X[rows]) * (root * at(factor, rows))[:, None]
-                for X, factor in self.condition.probes
-            )
-            mean, square = mean + root @ applied, square + applied.T @ applied
-        return mean, square - np.outer(mean, mean)
+            scaled = self.applied(rows) * root[:, None]
+            mean, square = mean + root @ scaled, square + scaled.T @ scaled
+        covariance = self.rotation.T @ (square - np.outer(mean, mean)) @ self.rotation
+        return mean @ self.rotation, covariance
 
 
 def stored(columns: Columns, fixed_effects: FixedEffects) -> Columns:

@@ -8,6 +8,7 @@ known ones, and the controls' own terms are then fitted to what those leave.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from iv.model.problem import Problem
 from iv.regression.evidence import Evidence, Posterior, UnknownNoise
 from iv.regression.revision import coefficients
 from iv.selection.noise import MomentNoise
+from iv.selection.projection import Projection
 from iv.selection.selected import Search, Selection, damping, with_penalties
 from oracles import Array
 from oracles.classes.blocks import Block, by_block, components_of, expand
@@ -25,6 +27,15 @@ _RATE = 1.0
 """One term in twenty may spread three times as widely as the outcome. Without some such limit, a
 wild term that the instruments barely move is as likely as a tame one that they do."""
 _CLEAR_EXCESS = 3.0  # standard deviations of the test of overidentification
+
+
+class Weighting(NamedTuple):
+    """Each condition's projection, what takes its moments to noise of unit variance, and the
+    moments' mean variance."""
+
+    projections: Sequence[Projection]
+    halves: Sequence[Array]
+    temperature: float
 
 
 def best_prior(
@@ -40,9 +51,24 @@ def best_prior(
     temperature = float(
         np.mean([each.variances.sum() / each.projection.basis.rows for each in noises])
     )
-    blocks = with_penalties(problem, learners, temperature)
     halves = [each.half(piloted) @ damping(each.projection.basis) for each in noises]
-    rows = np.vstack([h @ p.corrected[:, :-1] for h, p in zip(halves, projections, strict=True)])
+    moments = [each.corrected[:, :-1] for each in projections]
+    weighting = Weighting(projections, halves, temperature)
+    return prior_for(problem, learners, weighting, moments, start, piloted)
+
+
+def prior_for(
+    problem: Problem,
+    learners: Sequence[Sequence[Block]],
+    weighting: Weighting,
+    moments: Sequence[Array],
+    start: Selection | None,
+    piloted: bool,
+) -> Selection:
+    """For each condition's `moments`, as [outcome, effects]."""
+    projections, halves, temperature = weighting
+    blocks = with_penalties(problem, learners, temperature)
+    rows = np.vstack([half @ own for half, own in zip(halves, moments, strict=True)])
     known = np.arange(len(rows)) < projections[0].basis.known
     endogenous = problem.domains[0].endogenous
     waiting = np.array([known.any() and not c.reads(endogenous) for c in components_of(blocks)])
@@ -82,6 +108,7 @@ def best_prior(
         posterior.variances,
         priorities,
         search,
+        weighting.halves,
     )
 
 

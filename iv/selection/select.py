@@ -31,11 +31,15 @@ _SETTLED = 0.2  # a fall in the noise's log variance that would hardly change th
 
 
 def select(
-    problem: Problem, stages: Sequence[FirstStage | None], scale: float, defer: bool
+    problem: Problem,
+    stages: Sequence[FirstStage | None],
+    scale: float,
+    defer: bool,
+    pilot_rows: int = PILOT_ROWS,
 ) -> Selection:
     """For a standardised problem, and its conditions' first stages. If it may `defer` them, the
     curves in the controls alone are left to `control_curves`."""
-    few = _pilot(problem, PILOT_ROWS)
+    few = _pilot(problem, pilot_rows)
     critics = [_critic(few, m, stage, scale) for m, stage in enumerate(stages)]
     sieves = [domain.unknown.learner for domain in problem.domains]
     samples = [_sample(few, function, scale) for function in range(len(sieves))]

@@ -75,8 +75,12 @@ class ControlVariates:
     def correction(self, cross: Array) -> Array:
         """What the variates' noise adds to the moments of columns with these inner products with
         the features."""
+        return np.asarray(self.unsmoothed(self.slopes) @ (self.errors.T @ cross))
+
+    def unsmoothed(self, slopes: Array) -> Array:
+        """What the posterior takes for noise in some estimates of the slopes."""
         left, right = self.smoother
-        return np.asarray((self.slopes - left @ (right.T @ self.slopes)) @ (self.errors.T @ cross))
+        return np.asarray(slopes - left @ (right.T @ slopes))
 
 
 def _posterior_root(

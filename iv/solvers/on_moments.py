@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve
@@ -14,68 +15,120 @@ from iv.first_stage.strength import STRONG_F, StagedProblem
 from iv.model.curves import Choice, Curve, Line
 from iv.model.problem import Problem
 from iv.selection.control_curves import control_curves
-from iv.selection.select import defers, is_chosen, select
+from iv.selection.folds import SharedSelection
+from iv.selection.select import PILOT_ROWS, defers, is_chosen, select
+from iv.selection.selected import Selection
 from iv.solution import EXACT_TOL, Settings, Solution
 from iv.solvers.baseline import LinearTerms
 from iv.solvers.coordinates import ProjectedGame
 from iv.solvers.dynamics import closed_form
 from iv.solvers.loss import Moment, MomentLoss
-from oracles import Oracle, Product, Quadratic, Space, Span
+from oracles import Array, Oracle, Product, Quadratic, Space, Span
 from oracles.actions import Mixture
 from oracles.classes.lines import SHRUNK_LINES
 from players import BestResponse, FollowTheLeader
 
 _CONIC_TOL = 1e-5
+_PILOT_SHARE, _LEAST_PILOT = 0.25, 3000
+"""An effect's folds screen their terms on this share of the rows, or on this many if that is more.
+A term too faint to show there is one that the Riesz representer corrects for."""
 
 
 def solve(staged: StagedProblem, settings: Settings) -> Solution:
-    """Select, and then play.
+    """Select, and then play."""
 
-    A chain goes link by link, each with the earlier functions held. Selected together, a later link
-    would shrink them all toward zero, where its own residual has no noise.
-    """
+    def choose(link: Link) -> Selection:
+        return select(link.standard, link.stages, link.scale, defers(link.problem))
+
+    return _solve(staged, settings, choose, whole=True)
+
+
+def share(staged: StagedProblem, settings: Settings, of_controls: bool) -> list[SharedSelection]:
+    """What the folds of each link can share. Unless they need curves `of_controls` alone, they leave
+    those to the controls' predictions."""
+    shared, count = list[SharedSelection](), len(staged.problem)
+    pilot = int(np.clip(count * _PILOT_SHARE, _LEAST_PILOT, PILOT_ROWS))
+
+    def choose(link: Link) -> Selection:
+        defer = defers(link.problem) and not of_controls
+        shared.append(
+            SharedSelection.of(select(link.standard, link.stages, link.scale, defer, pilot))
+        )
+        return shared[-1].selection
+
+    _solve(staged, settings, choose, whole=False)
+    return shared
+
+
+def solve_without(
+    staged: StagedProblem, settings: Settings, shared: Sequence[SharedSelection], held: Array
+) -> Solution:
+    """The game on the rows not `held`. The last linear step is left to the caller."""
+    links = iter(shared)
+    return _solve(staged, settings, lambda link: next(links).without(link.standard, held), False)
+
+
+class Link(NamedTuple):
+    """The functions that are selected together: their problem, the same in units of `scale` about
+    their `levels`, and their first stages."""
+
+    problem: Problem
+    standard: Problem
+    stages: Sequence[FirstStage | None]
+    levels: Array
+    scale: float
+
+
+def _solve(
+    staged: StagedProblem, settings: Settings, choose: Callable[[Link], Selection], whole: bool
+) -> Solution:
+    """A chain goes link by link, each with the earlier functions held. Selected together, a later
+    link would shrink them all toward zero, where its own residual has no noise."""
     problem = staged.problem
     levels, scale = settings.standardization(problem)
     variance = (problem.spread() / scale) ** 2
     absorbs = any(each.fixed_effects for each in problem.conditions)
     in_turn = problem.is_chain and (is_chosen(problem) or absorbs)
     bounded = any(domain.unknown.bound for domain in problem.domains)
-    links: list[ProjectedGame] = []
+    games: list[ProjectedGame] = []
     curves: list[Curve] = []
     choices: list[Choice] = []
     while len(curves) < len(problem.domains):
-        link = problem.link(curves) if in_turn else problem
+        part = problem.link(curves) if in_turn else problem
         own = slice(len(curves), len(curves) + 1 if in_turn else None)
-        standard = link.standardized(levels[own], scale)
-        links.append(
-            ProjectedGame.of(
-                standard, select(standard, staged.stages[own], scale, defers(link)), scale
-            )
-        )
-        game = _game(links)
-        reachable = (
-            EXACT_TOL if isinstance(game.maximizer, BestResponse) and not bounded else _CONIC_TOL
-        )
-        result = game.play(1, (reachable if settings.tol is None else settings.tol) * variance)
-        functions = links[-1].functions(
-            result.x.function.coefficients[-links[-1].effects.shape[1] :]
-        )
-        found = [
-            Curve(domain.unknown.name, domain.encoder, Line(float(level)), scale, function)
-            for domain, level, function in zip(link.domains, levels[own], functions, strict=True)
-        ]
-        choices += links[-1].choices
-        if defers(link):
-            function, chosen = control_curves(link, link.residuals(found)[0] / scale)
-            found = [evolve(found[0], departure=Mixture.of([*functions, function], [1, 1]))]
+        standard = part.standardized(levels[own], scale)
+        link = Link(part, standard, staged.stages[own], levels[own], scale)
+        games.append(ProjectedGame.of(standard, choose(link), scale))
+        game = _game(games)
+        exact = isinstance(game.maximizer, BestResponse) and not bounded
+        tol = (EXACT_TOL if exact else _CONIC_TOL) if settings.tol is None else settings.tol
+        result = game.play(1, tol * variance)
+        found = _curves(link, games[-1], result.x.function.coefficients)
+        choices += games[-1].choices if whole else []
+        if whole and defers(part):
+            function, chosen = control_curves(part, part.residuals(found)[0] / scale)
+            found = [evolve(found[0], departure=Mixture.of([found[0].departure, function], [1, 1]))]
             choices += chosen
-        curves += [_completed(link, staged.stages[own][0], *found)] if in_turn else found
+        if in_turn and (whole or len(curves) + 1 < len(problem.domains)):
+            found = [_completed(part, link.stages[0], *found)]
+        curves += found
     return Solution(game, result, curves, scale, choices)
+
+
+def _curves(link: Link, game: ProjectedGame, coordinates: Array) -> list[Curve]:
+    functions = game.functions(coordinates[-game.effects.shape[1] :])
+    return [
+        Curve(domain.unknown.name, domain.encoder, Line(float(level)), link.scale, function)
+        for domain, level, function in zip(
+            link.problem.domains, link.levels, functions, strict=True
+        )
+    ]
 
 
 def _completed(link: Problem, stage: FirstStage | None, curve: Curve) -> Curve:
     """With the fixed effects. A universal class also gets what only trees found in the controls,
     and the slopes at which a strong first stage's own moments hold, as they do between trees.
+    With so many endogenous columns that their lines are shrunk, those slopes stay as they are.
 
     On real data the critic's further moments often disagree with those, and the mean effect would
     hang on how many there are.

@@ -42,7 +42,7 @@ def solve(staged: StagedProblem, settings: Settings) -> Solution:
     if problem.equations and (
         baseline != "zero" or any(e.fixed_effects for e in problem.equations)
     ):
-        linear = baseline_of(staged, loss.moments, baseline, only_moved=True)
+        linear = _baseline(staged, loss.moments, baseline)
         loss = evolve(loss, free=linear)
 
     reach = dynamics.reach(loss, is_textbook)
@@ -71,10 +71,8 @@ def solve(staged: StagedProblem, settings: Settings) -> Solution:
     return Solution(game, result, curves, scale, diverged=diverged)
 
 
-def baseline_of(
-    staged: StagedProblem, moments: Sequence[Moment], kind: str, only_moved: bool
-) -> Baseline:
-    """A "linear" one may leave out the treatments that the instruments move no more than noise
+def _baseline(staged: StagedProblem, moments: Sequence[Moment], kind: str) -> Baseline:
+    """A "linear" one leaves out the treatments that the instruments move no more than noise
     would, since their slopes could be anything."""
     terms = []
     for j, (equation, stage) in enumerate(
@@ -84,8 +82,9 @@ def baseline_of(
         if stage is None or kind != "linear":
             terms.append(LinearTerms.constant(equation, coefficient, int(kind != "zero")))
             continue
-        moved = stage.moved | (not only_moved)
-        terms.append(LinearTerms.of_stage(stage, coefficient, moved, staged.problem.is_flexible))
+        terms.append(
+            LinearTerms.of_stage(stage, coefficient, stage.moved, staged.problem.is_flexible)
+        )
     return Baseline(terms, moments)
 
 
