@@ -31,6 +31,10 @@ def instrumented(curve, noise, seed):
     if noise == "clustered":
         draws[:] = (draws + rng.normal(size=(4, ROWS // 10))[:, clusters]) / 2**0.5
         data["clusters"] = clusters
+    if noise == "shared":  # one value of the instrument, and one shock, in each of 40 clusters
+        data["clusters"] = clusters = np.arange(ROWS) % 40
+        z, shock = rng.normal(size=(2, 40))[:, clusters]
+        hidden = (hidden + shock) / 2**0.5
     x = z + 0.7 * hidden + 0.5 * v
     if noise == "faint":  # a first-stage F near 30
         z = 0.23 * z + rng.normal(size=ROWS)
@@ -166,6 +170,7 @@ SETTINGS = [
     ("kinked", "even"),
     ("smooth", "uneven"),
     ("smooth", "clustered"),
+    ("smooth", "shared"),
     ("smooth", "faint"),
 ]
 STUDIES = {

@@ -7,9 +7,10 @@ from iv.estimators.single import EnsembleIV, EnsembleIVL2, EnsembleIVStar, Minim
 from iv.first_stage.overlap import OverlapWarning
 from iv.first_stage.strength import WeakInstrumentWarning
 from iv.formula import from_formula
-from iv.inference.bands import confidence_band
 from iv.inference.causal import long_term_effect, proximal_effect, proximal_mediation
+from iv.inference.confidence_band import confidence_band
 from iv.inference.diagnostics import diagnose
+from iv.inference.effect_curve import effect_curve
 from iv.inference.functionals import (
     average_derivative,
     contrast_effect,
@@ -44,6 +45,7 @@ __all__ = [
     "confidence_band",
     "contrast_effect",
     "diagnose",
+    "effect_curve",
     "from_formula",
     "linear_functional",
     "long_term_effect",

@@ -11,9 +11,11 @@ from sklearn.base import clone
 
 from iv.estimators.single import MinimaxIV, SingleEquation
 from iv.inference import functionals
-from iv.inference.bands import Band, confidence_band
+from iv.inference.band import Band
+from iv.inference.confidence_band import confidence_band
 from iv.inference.diagnostics import Diagnostics, diagnose
 from iv.inference.effect import Effect
+from iv.inference.effect_curve import effect_curve
 from iv.model.designed import Designed
 from iv.model.formulas import read_formula
 from iv.report.summary import Summarized, Summary
@@ -24,7 +26,7 @@ from oracles import Array
 class FormulaModel(Summarized):
     """A fitted `estimator`, with the `arguments` of its fit. Methods name the formula's variables.
 
-    The effects take the keywords of their namesakes. `by` may be the name of a column of the data.
+    The effects take the keywords of their namesakes. `by` and `along` may name columns of the data.
     """
 
     estimator: Any
@@ -47,8 +49,7 @@ class FormulaModel(Summarized):
         return self.estimator.summary(**keywords)
 
     def _call(self, function: Any, column: Any, keywords: dict[str, Any]) -> Any:
-        if isinstance(keywords.get("by"), str):
-            keywords["by"] = _column(self.data, keywords["by"], "by")
+        keywords = {name: _named(self.data, value, name) for name, value in keywords.items()}
         return function(self.estimator, column=column, **self.arguments | keywords)
 
     def average_derivative(self, column: str | None = None, **keywords: Any) -> Effect:
@@ -66,6 +67,10 @@ class FormulaModel(Summarized):
     def confidence_band(self, column: str | None = None, **keywords: Any) -> Band:
         """See `iv.confidence_band`."""
         return self._call(confidence_band, column, keywords)
+
+    def effect_curve(self, column: str | None = None, **keywords: Any) -> Band:
+        """See `iv.effect_curve`."""
+        return self._call(effect_curve, column, keywords)
 
     def diagnose(self, **keywords: Any) -> Diagnostics:
         """See `iv.diagnose`."""
@@ -105,7 +110,7 @@ def from_formula(
     arguments, endogenous = read_formula(formula, data)
     for name, value in ("sample_weight", sample_weight), ("clusters", clusters):
         if value is not None:
-            arguments[name] = _column(data, value, name) if isinstance(value, str) else value
+            arguments[name] = _named(data, value, name)
     model = clone(estimator).set_params(endogenous=endogenous).fit(**arguments)
     return FormulaModel(model, arguments, data)
 
@@ -119,7 +124,14 @@ def _as_pandas(data: Any) -> Any:
     return pd.DataFrame({series.name: series.to_list() for series in frame.iter_columns()})
 
 
-def _column(data: Any, name: str, parameter: str) -> Any:
-    if name not in data.columns:
-        raise ValueError(f"{parameter} is {name!r}, which is not a column of the data.")
-    return data[name]
+def _named(data: Any, value: Any, parameter: str) -> Any:
+    """The columns that a keyword names, if it is one that takes columns."""
+    if parameter not in ("sample_weight", "clusters", "by", "along"):
+        return value
+    several = isinstance(value, tuple | list) and len(value) < len(data)
+    names = list(value) if several else [value]
+    if not all(isinstance(name, str) for name in names):
+        return value
+    if missing := [name for name in names if name not in data.columns]:
+        raise ValueError(f"{parameter} is {missing[0]!r}, which is not a column of the data.")
+    return data[names if several else value]

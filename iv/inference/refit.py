@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
 from iv.inference.setup import Setup
+from iv.model.leverage import left_out
 from iv.regression.revision import coefficients
 from iv.selection.noise import MomentNoise
 from iv.selection.selected import Selection
@@ -107,7 +109,26 @@ def refit(selection: Selection, moved: list[int]) -> tuple[Array, Array]:
     estimate, bias = -solver[:, : len(rows)] @ rows[:, 0], solver[:, len(rows) :]
     sizes = coefficients(blocks, variances, estimate)
     noise = MomentNoise.of(projection, np.concatenate([[1.0], *sizes, [0.0]]))
-    spectrum, axes = np.linalg.eigh(noise.sandwich(noise.own, half))
+    spectrum, axes = np.linalg.eigh(_jackknife(noise, half, effects @ solver[:, : len(rows)]))
     sampling = solver[:, : len(rows)] @ axes * np.sqrt(spectrum.clip(min=0))
     root = np.hstack([sampling, bias * priorities * np.sqrt(selection.temperature * dispersion)])
     return np.concatenate(sizes), np.vstack(coefficients(blocks, variances, root))
+
+
+def _jackknife(noise: MomentNoise, half: Array, smoother: Array) -> Array:
+    """The covariance of the weighted moments, from residuals that leave out their cluster. The fit
+    follows the `smoother` times those moments, and a row's leverage is on those directions."""
+    basis = noise.projection.basis
+    shares, axes = np.linalg.eigh(smoother)
+    followed = np.flatnonzero(shares > 1e-3)[::-1]
+    directions = np.linalg.qr(half.T @ axes[:, followed])[0] * np.sqrt(shares[followed].clip(max=1))
+    both, each = np.column_stack([noise.own, noise.shared]), []
+    for way in basis.clusters.ways:
+        own, shared = left_out(
+            both,
+            lambda rows: basis.orthonormal(rows) @ directions,
+            basis.condition.fixed_effects,
+            way,
+        ).T
+        each.append(evolve(noise, shared=shared).sandwich(own, half, way))
+    return basis.clusters.combined(each)

@@ -70,10 +70,15 @@ class Setup:
         y = self.data.named["y"]
         return "y" if y is None else self.data.whole(y, "y").name_of(0, "y")
 
+    @property
+    def seed(self) -> Any:
+        """The option's, or else the estimator's, or else zero."""
+        seeds = [self.options.random_state, self.estimator.random_state, 0]
+        return next(seed for seed in seeds if seed is not None)
+
     def draws(self) -> list[list[Fold]]:
         """The folds of each repeat."""
-        seeds = [self.options.random_state, self.estimator.random_state, 0]
-        rng = np.random.default_rng(next(seed for seed in seeds if seed is not None))
+        rng = np.random.default_rng(self.seed)
         count = self.options.n_folds or 1
         if count == 1:
             return [[Fold(np.arange(len(self.problem)), int(rng.integers(2**31)))]]

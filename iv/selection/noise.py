@@ -11,6 +11,7 @@ import numpy as np
 from attrs import frozen
 from scipy.linalg import block_diag
 
+from iv.model.clusters import Clusters
 from iv.selection.projection import Projection
 from oracles import Array
 from saddleplay.slices import chunks
@@ -54,7 +55,7 @@ class MomentNoise:
         two look alike."""
         return np.asarray(self.own - self.fitted * (1 - self.projection.basis.leverage) ** 2)
 
-    @property
+    @cached_property
     def variances(self) -> Array:
         """Those of the own part and of the shared."""
         basis = self.projection.basis
@@ -64,19 +65,20 @@ class MomentNoise:
         own, shared = (basis.weights @ each**2 / mass for each in (self.centered, self.shared))
         return np.array([max(own, basis.condition.functional_size**2, _LEAST_VARIANCE), shared])
 
-    def sandwich(self, own: Array, axes: Array) -> Array:
+    def sandwich(self, own: Array, axes: Array, clusters: Clusters) -> Array:
         """The covariance of axes @ (the corrected moments) that the clusters' sums show, if the
         residual has this `own` part."""
         basis = self.projection.basis
         left, right = basis.variates.smoother
 
         def added(rows: slice) -> Array:
-            weighted = basis.orthonormal(rows) * basis.weights[rows, None]
-            direct = weighted @ axes.T * own[rows, None]
-            return np.asarray(direct + weighted @ right * self.shared[rows, None] @ (axes @ left).T)
+            values, weights = basis.orthonormal(rows), basis.weights[rows]
+            sums = values @ right * (weights * self.shared[rows])[:, None] @ left.T
+            sums += values * (weights * own[rows])[:, None]
+            return np.asarray(sums)
 
-        observed = basis.clusters.covariance((rows, added(rows)) for rows in basis.parts)
-        return observed * basis.condition.fixed_effects.inflation(basis.clusters) / basis.share
+        observed = clusters.covariance((rows, added(rows)) for rows in basis.parts)
+        return np.asarray(axes @ observed @ axes.T / basis.share)
 
     def half(self, robust: bool) -> Array:
         """H, such that H·moments has independent noise of unit variance. It keeps the known moments
@@ -96,7 +98,9 @@ class MomentNoise:
         parts = slice(basis.known), slice(basis.known, None)
         half = block_diag(*(np.linalg.inv(np.linalg.cholesky(even[at, at])) for at in parts))
         if robust and len(tested := half[basis.known :]):
-            spectrum, axes = np.linalg.eigh(self.sandwich(self.centered, tested))
+            inflation = basis.condition.fixed_effects.inflation(basis.clusters)
+            observed = inflation * self.sandwich(self.centered, tested, basis.clusters)
+            spectrum, axes = np.linalg.eigh(observed)
             # Marchenko and Pastur's edge, up to which sampling alone spreads the eigenvalues.
             draws = min(basis.clusters.count, basis.rows * basis.share)
             edge = (1 + (len(tested) / draws) ** 0.5) ** 2
