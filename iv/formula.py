@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from attrs import frozen
 from sklearn.base import clone
@@ -18,12 +17,14 @@ from iv.inference.effect import Effect
 from iv.inference.effect_curve import effect_curve
 from iv.model.designed import Designed
 from iv.model.formulas import read_formula
+from iv.report.exports import Exported
 from iv.report.summary import Summarized, Summary
 from oracles import Array
+from saddleplay.tables.table import Table, read_weights
 
 
 @frozen(eq=False, repr=False)
-class FormulaModel(Summarized):
+class FormulaModel(Summarized, Exported):
     """A fitted `estimator`, with the `arguments` of its fit. Methods name the formula's variables.
 
     The effects take the keywords of their namesakes. `by` and `along` may name columns of the data.
@@ -42,7 +43,7 @@ class FormulaModel(Summarized):
         return np.asarray(self.estimator.outside_support(self._design(data)))
 
     def _design(self, data: Any) -> Designed:
-        return self.arguments["X"].on(_as_pandas(data))
+        return self.arguments["X"].on(data)
 
     def summary(self, **keywords: Any) -> Summary:
         """The estimator's."""
@@ -88,7 +89,7 @@ def from_formula(
     """Fit `y ~ controls + [endogenous ~ instruments]` on a data frame.
 
     The `estimator` has one equation, and is by default `MinimaxIV()`. `sample_weight` and
-    `clusters` are columns, or their names. Terms are formulaic's, such as `C(region)`,
+    `clusters` are columns, or their names, and two of them cluster both ways. Terms are formulaic's, such as `C(region)`,
     `np.log(wage)` and `educ:black`, and a name that is no Python identifier goes in backticks. A
     formula can run any code, so do not take one from an untrusted source. A missing value is an
     error.
@@ -99,29 +100,25 @@ def from_formula(
     >>> formula = "lwage ~ exper + I(exper**2) + [educ ~ motheduc + fatheduc]"
     >>> effect = from_formula(formula, mroz, LinearIV()).average_derivative("educ")
     >>> round(effect.estimate, 4), round(effect.std_error, 3)
-    (0.0614, 0.033)
+    (0.0614, 0.034)
     """
     estimator = MinimaxIV() if estimator is None else estimator
     if not isinstance(estimator, SingleEquation):
         raise TypeError(
             f"A formula needs an estimator of one equation, not {type(estimator).__name__}."
         )
-    data = _as_pandas(data)
-    arguments, endogenous = read_formula(formula, data)
-    for name, value in ("sample_weight", sample_weight), ("clusters", clusters):
-        if value is not None:
-            arguments[name] = _named(data, value, name)
+    given = {"sample_weight": sample_weight, "clusters": clusters}
+    sampling = {name: _named(data, own, name) for name, own in given.items() if own is not None}
+    used = None
+    if sample_weight is not None:
+        weights = Table.read(sampling["sample_weight"], "sample_weight")
+        used = read_weights(weights) > 0
+    arguments, endogenous = read_formula(
+        formula, data, used if used is None or not used.all() else None
+    )
+    arguments |= sampling
     model = clone(estimator).set_params(endogenous=endogenous).fit(**arguments)
     return FormulaModel(model, arguments, data)
-
-
-def _as_pandas(data: Any) -> Any:
-    import pandas as pd
-
-    frame = nw.from_native(data, eager_only=True)
-    if frame.implementation.is_pandas():
-        return data
-    return pd.DataFrame({series.name: series.to_list() for series in frame.iter_columns()})
 
 
 def _named(data: Any, value: Any, parameter: str) -> Any:

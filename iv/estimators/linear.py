@@ -13,6 +13,7 @@ from iv.first_stage.stage import FirstStage
 from iv.first_stage.strength import STRONG_F, StagedProblem
 from iv.model.data import Data
 from iv.model.problem import Problem
+from iv.report.exports import Exported
 from iv.report.summary import Summary
 from iv.solution import Settings, Solution
 from oracles import Array, Features
@@ -20,7 +21,7 @@ from oracles import Array, Features
 _CHOICES = {"method": ("auto", "2sls", "jackknife"), "cov_type": ("jackknife", "hc0")}
 
 
-class LinearIV(SingleEquation):
+class LinearIV(SingleEquation, Exported):
     """min_g max_f Eₙ[2(y − g(X))·f(Z) − f(Z)²] over affine g and f: two-stage least squares.
 
     Standard errors allow for uneven noise, and for dependence within the `clusters` that `fit` is
@@ -138,7 +139,7 @@ class LinearIV(SingleEquation):
             "overidentification_": agreement,
             "_coefficients": table,
             "_anderson_rubin": test,
-            "_facts": staged.facts | facts,
+            "_facts": {"Outcome": data.outcome} | staged.facts | facts,
         }
 
     def anderson_rubin(self, level: float = 0.95) -> Intervals:

@@ -10,6 +10,7 @@ from attrs import field, frozen
 
 from iv.estimators.coefficients import WEAK_NOTE, Coefficients
 from iv.estimators.score_tests import ScoreTest
+from iv.report.exports import Exported
 from iv.report.plots import plot_effect
 from iv.report.summary import Summarized, Summary
 from oracles import Array
@@ -18,7 +19,7 @@ _FEW_NOTE = "The instruments vary in too few rows or clusters to bound the effec
 
 
 @frozen(eq=False, repr=False)
-class Effect(Summarized):
+class Effect(Summarized, Exported):
     """One estimate, or several with their `names` and `covariance`.
 
     `estimate`, `std_error` and `p_value` are numbers for one, and arrays for several. An interval inverts any score
@@ -44,7 +45,6 @@ class Effect(Summarized):
     tests: Sequence[ScoreTest | None] = ()
     estimand: str = ""
     assumptions: Sequence[str] = ()
-    outcome: str = "y"
 
     def _shaped(self, values: Array) -> Any:
         return float(values[0]) if len(self.names) == 1 else values

@@ -112,5 +112,4 @@ def effect_of(
         tests=[each.test for each in parts],
         estimand=estimand.quantity,
         assumptions=estimand.assumptions,
-        outcome=setup.outcome,
     )

@@ -67,8 +67,7 @@ class Setup:
     @property
     def outcome(self) -> str:
         """The outcome's name."""
-        y = self.data.named["y"]
-        return "y" if y is None else self.data.whole(y, "y").name_of(0, "y")
+        return self.data.outcome
 
     @property
     def seed(self) -> Any:
@@ -101,7 +100,11 @@ class Setup:
         """For a summary."""
         options = self.options
         times = "once" if options.n_repeats == 1 else f"{options.n_repeats} times"
-        facts = {"Estimator": type(self.estimator).__name__, **self.staged.facts}
+        facts: dict[str, Any] = {
+            "Estimator": type(self.estimator).__name__,
+            "Outcome": self.outcome,
+        }
+        facts |= self.staged.facts
         if options.n_folds != 1:
             facts["Cross-fitting"] = f"{options.n_folds} folds, drawn {times}"
         facts["Standard errors"] = self.problem.clusters.robustness

@@ -54,6 +54,12 @@ class Data:
             names = [name for name in names if any(each is X for each in self.arguments[name])]
         return names[0] if len(names) == 1 else None
 
+    @property
+    def outcome(self) -> str:
+        """The name of y."""
+        y = self.named["y"]
+        return "y" if y is None else self.whole(y, "y").name_of(0, "y")
+
     def whole(self, data: Any, role: str) -> Table:
         """Some data on all of the user's rows."""
         if id(data) not in self._read:

@@ -2,115 +2,73 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
 from attrs import field, frozen
 
-from iv.model.factors import labels_of, variables_of
+from iv.model.terms import Terms
+from iv.model.variables import column_for
 from oracles import Array
 from saddleplay.tables.table import Table
 
 
 @frozen(eq=False)
 class Designed(Table):
-    """A formula's columns, which remember the variables that they were computed from.
+    """A formula's columns, which remember the `values` of the variables behind them.
 
     So moving `educ` also moves `I(educ**2)` and `educ:black`.
     """
 
-    spec: Any = field(kw_only=True)
-    factors: Sequence[Any] = field(kw_only=True)
-    variables: Any = field(kw_only=True)
+    terms: Terms = field(kw_only=True)
+    values: Any = field(kw_only=True)
 
     @staticmethod
-    def of(
-        spec: Any, factors: Sequence[Any], variables: Any, label: str, like: Any = None
-    ) -> Designed:
-        """`spec` is formulaic's. Its intercept is left out, since every class has a constant. The
-        terms that are large `factors` come last, as labels. The variables take the kinds of those
-        in `like`, on which the encoding depends."""
-        from formulaic.errors import DataMismatchWarning
+    def of(terms: Terms, values: Any, label: str) -> Designed:
+        """On a frame of the terms' variables."""
+        table = terms.table(values, label)
+        return Designed(label, table.names, table.columns, table.index, terms=terms, values=values)
 
-        if like is not None:
-            if missing := [name for name in like.columns if name not in variables.columns]:
-                raise ValueError(f"The data lack the columns {missing}, which the formula uses.")
-            variables = variables[like.columns].copy()
-            for name in like.columns:
-                variables[name] = _conformed(variables[name], like[name])
-        try:
-            with warnings.catch_warnings():
-                # formulaic would go on, and treat the row as the reference level.
-                warnings.simplefilter("error", DataMismatchWarning)
-                matrix = spec.get_model_matrix(variables).drop(columns="Intercept", errors="ignore")
-        except Exception as error:
-            mismatch = error if isinstance(error, DataMismatchWarning) else error.__cause__
-            if not isinstance(mismatch, DataMismatchWarning):
-                raise
-            found = str(mismatch).partition(": ")[2].partition(". ")[0]
-            raise ValueError(f"{label} has a category that the fit never saw: {found}.") from error
-        table = Table.read(matrix, label)
-        names, columns = table.names or (), table.columns
-        if factors:
-            names += tuple(map(str, factors))
-            columns = [*columns, *(labels_of(term, variables) for term in factors)]
-        return Designed(
-            label, names, columns, table.index, spec=spec, factors=factors, variables=variables
-        )
-
-    def on(self, variables: Any) -> Designed:
-        """The same columns for other values of the variables."""
-        return Designed.of(self.spec, self.factors, variables, self.label, self.variables)
+    def on(self, data: Any) -> Designed:
+        """The same columns for another data frame."""
+        return Designed.of(self.terms, self.terms.variables.read(data, self.values), self.label)
 
     def pick(self, rows: Array) -> Designed:
-        variables = self.variables.iloc[rows].reset_index(drop=True)
-        return Designed.of(self.spec, self.factors, variables, self.label)
+        columns = [column[rows] for column in self.columns]
+        values = self.values.iloc[rows].reset_index(drop=True)
+        return Designed(self.label, self.names, columns, terms=self.terms, values=values)
 
-    def _variable(self, key: Any) -> Any:
-        if key not in self.variables.columns:
+    def _aliases(self, key: Any) -> list[str]:
+        variables = self.terms.variables
+        if key not in variables.names:
             raise ValueError(
-                f"column is {key!r}, but the formula's variables are"
-                f" {list(self.variables.columns)}."
+                f"column is {key!r}, but the formula's variables are {variables.names}."
             )
-        return key
+        return [alias for alias, use in variables.uses.items() if use.name == key]
 
     def numbers(self, key: Any) -> Array:
-        return Table.read(self.variables[self._variable(key)], self.label).numbers(0)
+        for alias in self._aliases(key):
+            if self.values[alias].dtype.kind != "f":
+                raise ValueError(f"The formula takes {key} as categories, so it has no slope.")
+        return np.asarray(self.values[alias])
 
     def changed(self, key: Any, values: Any) -> Designed:
-        variables = self.variables.copy()
-        variables[self._variable(key)] = values
-        return self.on(variables)
+        changed = self.values.copy()
+        for alias in self._aliases(key):
+            column = np.broadcast_to(np.asarray(values), len(self))
+            changed[alias] = column_for(self.terms.variables.uses[alias], column, changed[alias])
+        return Designed.of(self.terms, changed, self.label)
 
     def name_of(self, key: Any, default: str | None = None) -> str:
         return str(key)
 
     def dependents(self, key: Any) -> list[int]:
-        names = [
-            self.spec.column_names[k]
-            for k in self.spec.variable_indices.get(self._variable(key), ())
-        ]
-        names += [str(term) for term in self.factors if key in variables_of([term])]
-        return [position for position, name in enumerate(self.names or ()) if name in names]
+        self._aliases(key)
+        among = self.terms.variables.among
+        return [k for k, term in enumerate(self.terms.sources) if key in among([term]).names]
 
     def sources(self, positions: Sequence[int]) -> list[Hashable]:
-        variables = list(self.variables.columns)
-        touched = {name: set(self.dependents(name)) for name in variables}
-        own = [name for name in variables if touched[name] and touched[name] <= set(positions)]
-        return [*own] or [name for name in variables if touched[name] & set(positions)]
-
-
-def _conformed(values: Any, known: Any) -> Any:
-    """A variable in the kind that it had in the fit."""
-    if known.dtype.kind in "iuf":
-        if values.dtype.kind not in "iufb":
-            raise ValueError(f"{known.name} holds text or categories, but was numeric in the fit.")
-        return values * 1 if values.dtype.kind == "b" else values
-    levels = known.dropna().unique().tolist()
-    if unseen := set(values.dropna().unique().tolist()) - set(levels):
-        raise ValueError(
-            f"{known.name} has the category {unseen.pop()!r}, which the fit never saw. It saw"
-            f" {levels[:10]}."
-        )
-    return values if values.isna().any() else values.astype(object).astype(known.dtype)
+        touched = {name: set(self.dependents(name)) for name in self.terms.variables.names}
+        own = [name for name, places in touched.items() if places and places <= set(positions)]
+        return [*own] or [name for name, places in touched.items() if places & set(positions)]

@@ -1,99 +1,133 @@
-"""From a formula and a pandas frame to the arguments of a fit."""
+"""From a formula and a data frame to the arguments of a fit."""
 
 from __future__ import annotations
 
-from functools import partial
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from iv.model.designed import Designed
-from iv.model.factors import is_large_factor, variables_of
-from saddleplay.tables.table import Table
+from iv.model.terms import Terms, named_errors
+from iv.model.variables import Variables
+from oracles import Array
+from saddleplay.tables.columns import as_frame
+
+_FORM = "A formula must have the form y ~ controls + [endogenous ~ instruments]."
 
 
-def read_formula(formula: str, data: Any) -> tuple[dict[str, Any], list[str]]:
-    """X, y and any instruments, by name, and the names of X's endogenous columns."""
-    from formulaic import Formula, model_matrix
+class Roles(NamedTuple):
+    """formulaic's terms for each part of a formula, without any intercept."""
 
-    def matrix(terms: list[Any]) -> Any:
-        part = Formula(terms, _ordering="none")
-        try:
-            return model_matrix(part, data, context={}, na_action="raise")
-        except ValueError as error:
-            # Checked only now, since a term may well fill a variable's gaps.
-            counts = data.filter(sorted(part.required_variables)).isna().sum()
-            if not counts.any():
-                raise
+    outcome: list[Any]
+    controls: list[Any]
+    endogenous: list[Any]
+    instruments: list[Any]
+
+
+def read_formula(formula: str, data: Any, used: Array | None) -> tuple[dict[str, Any], list[str]]:
+    """X, y and any instruments, by name, and the names of X's endogenous columns. Rows outside the
+    mask `used` are never read."""
+    if not isinstance(frame := as_frame(data, "data"), nw.DataFrame):
+        raise TypeError(f"data must be a data frame, but is a {type(data).__name__}.")
+    variables, aliased = Variables.in_formula(formula, frame.columns)
+    with named_errors(variables):
+        roles = _parse(aliased)
+    _check_roles(roles, variables)
+    values = variables.read(data)
+    if used is not None:
+        if len(used) != len(values):
             raise ValueError(
-                f"{counts.idxmax()} is missing (NaN) in {counts.max()} rows. Drop or fill those"
-                " rows."
-            ) from error
-
-    outcome, controls, treatments, instruments = _parse(formula)
-    factors = [term for term in controls if is_large_factor(term, data)]
-    controls, instruments = (
-        [t for t in own if t not in factors] for own in (controls, instruments)
-    )
-    spec = matrix([controls[0], *treatments, *controls[1:]]).model_spec
-    names = sorted({*map(str, spec.required_variables), *variables_of(factors)})
-    X = Designed.of(spec, factors, data[names], "X")
-    _check_row_by_row(X)
-    _check_controls(spec, treatments, controls + factors)
-    arguments = {"X": X, "y": Table.read(matrix(outcome), "y")}
-    if treatments:
-        excluded = matrix(instruments).drop(columns="Intercept", errors="ignore")
-        arguments["instruments"] = Table.read(excluded, "instruments")
-    return arguments, [spec.column_names[k] for term in treatments for k in spec.term_indices[term]]
-
-
-def _parse(formula: str) -> tuple[list[Any], ...]:
-    """The terms of the outcome, of the controls (the intercept first), and of the two sides within
-    the brackets."""
-    from formulaic import Formula
-    from formulaic.parser import DefaultFormulaParser
-
-    parser = DefaultFormulaParser(feature_flags={"twosided", "multistage"})
-    parsed = Formula(formula, _parser=parser)
-    if not hasattr(parsed, "lhs") or len(stages := getattr(parsed.rhs, "deps", ())) > 1:
-        raise ValueError("A formula must have the form y ~ controls + [endogenous ~ instruments].")
-    terms = list(parsed.rhs.root if stages else parsed.rhs)
-    if "1" not in terms:
-        raise ValueError("Every model here has an intercept, so a formula cannot remove it.")
-    controls = [term for term in terms if not term.origin]
-    bracketed = {factor for term in terms if term.origin for factor in term.factors}
-    if any(bracketed & set(term.factors) for term in controls):
-        raise ValueError("Write an interaction with an endogenous column inside the brackets.")
-    treatments, instruments = (stages[0].lhs, stages[0].rhs) if stages else ((), ())
-    return list(parsed.lhs), controls, list(treatments), list(instruments)
-
-
-def _check_row_by_row(X: Designed) -> None:
-    few = np.arange(min(len(X), 3))
-    for name, own, alone in zip(X.names or (), X.columns, X.pick(few).columns, strict=True):
-        same = (
-            np.array_equal
-            if own.dtype == object
-            else partial(np.allclose, rtol=1e-9, atol=1e-12, equal_nan=True)
-        )
-        if not same(own[few], alone):
-            raise ValueError(
-                f"The term {name} depends on other rows, so it would change with the data. Use"
-                " center() or scale(), or compute the column beforehand."
+                f"sample_weight has {len(used)} rows, but the data have {len(values)}."
             )
+        index = values.index
+        values = values.iloc[np.where(used, np.arange(len(used)), used.argmax())].set_axis(index)
+    for name in values.select_dtypes("category"):
+        values[name] = values[name].cat.remove_unused_categories()
+    fitted = values if used is None else values[used]
+
+    terms = Terms.learn(roles.endogenous, roles.controls, variables, fitted)
+    terms.check_row_by_row(fitted)
+    outcome = Terms.learn(roles.outcome, [], variables, fitted).table(values, "y")
+    if len(outcome.columns) != 1 or any(
+        values[a].dtype == "category" for a in values if a in roles.outcome
+    ):
+        raise ValueError(
+            f"The outcome {variables.spelled(roles.outcome[0])} must be one numeric column."
+        )
+    arguments = {"X": Designed.of(terms, values[list(terms.variables.uses)], "X"), "y": outcome}
+    if roles.endogenous:
+        own = [
+            term for term in roles.instruments if term not in roles.controls
+        ] or roles.instruments
+        arguments["instruments"] = Terms.learn(own, [], variables, fitted).table(
+            values, "instruments"
+        )
+    return arguments, [terms.names[k] for k in range(terms.leading)]
 
 
-def _check_controls(spec: Any, treatments: list[Any], controls: list[Any]) -> None:
-    """A control that is computed from an endogenous variable would instrument it."""
-    endogenous = {
-        name
-        for term in treatments
-        if len(own := spec.term_variables[term] & spec.required_variables) == 1
-        for name in own
-    }
-    for term in controls:
-        if shared := endogenous & (spec.term_variables.get(term) or variables_of([term])):
+def _parse(formula: str) -> Roles:
+    from formulaic import Formula
+
+    def terms(text: str) -> list[Any]:
+        if not text.strip():
+            raise ValueError(_FORM)
+        return list(Formula(text))
+
+    outside = _outside_brackets(formula)
+    if "|" in outside or outside.count("~") != 1:
+        raise ValueError(f"{_FORM} Write fixed effects as controls, such as C(unit).")
+    middle = outside.index("~")
+    left, right, stages = formula[:middle], formula[middle + 1 :], []
+    for match in reversed(list(re.finditer(r"(?<![\w)\]])\[_*\]", outside[middle + 1 :]))):
+        before, after = right[: match.start()].strip(), right[match.end() :].strip()
+        if not ((not before or before.endswith("+")) and (not after or after[0] in "+-")):
+            raise ValueError("Write an interaction with an endogenous column inside the brackets.")
+        stages.append(right[match.start() + 1 : match.end() - 1])
+        right = f"{before} 1 {after}"
+    if len(stages) > 1 or any(_outside_brackets(each).count("~") != 1 for each in stages):
+        raise ValueError(_FORM)
+    controls = terms(right)
+    if "1" not in controls or re.search(r"(^|\+)\s*0\s*(\+|$)|-\s*1\b", _outside_brackets(right)):
+        raise ValueError("Every model here has an intercept, so a formula cannot remove it.")
+    sides: tuple[list[Any], list[Any]] = [], []
+    for each in stages:
+        middle = _outside_brackets(each).index("~")
+        sides = terms(each[:middle]), terms(each[middle + 1 :])
+    roles = Roles(*([t for t in own if t != "1"] for own in (terms(left), controls, *sides)))
+    if not roles.outcome or (stages and not (roles.endogenous and roles.instruments)):
+        raise ValueError(_FORM)
+    return roles
+
+
+def _outside_brackets(text: str) -> str:
+    """With whatever is inside brackets or quotes blanked out."""
+    text = re.sub(r"""'[^']*'|"[^"]*\"""", lambda match: "_" * len(match[0]), text)
+    depth, kept = 0, []
+    for character in text:
+        depth -= character in ")]}"
+        kept.append("_" if depth else character)
+        depth += character in "([{"
+    return "".join(kept)
+
+
+def _check_roles(roles: Roles, variables: Variables) -> None:
+    """An endogenous term needs a variable that no control or instrument reads, and the outcome one
+    that nothing else does. The others may be shared, as w is in `w + [x + x:w ~ z + z:w]`."""
+    exogenous = [("control", t) for t in roles.controls] + [
+        ("instrument", t) for t in roles.instruments
+    ]
+    regressors = [("endogenous term", term) for term in roles.endogenous]
+    checks = [(term, "endogenous", exogenous) for term in roles.endogenous]
+    checks += [(term, "outcome", exogenous + regressors) for term in roles.outcome]
+    for term, role, others in checks:
+        own = variables.among([term]).names
+        readers = {name: (kind, t) for kind, t in others for name in variables.among([t]).names}
+        if own and set(own) <= set(readers):
+            kind, reader = readers[own[0]]
+            inside = role == "endogenous" and kind == "control"
             raise ValueError(
-                f"The control {term} uses the endogenous {min(shared)}. Move it inside the"
-                " brackets."
+                f"The {kind} {variables.spelled(reader)} uses the {role} {own[0]}, so it shares"
+                f" its noise. {'Keep it only inside the brackets' if inside else 'Remove it'}."
             )

@@ -11,7 +11,17 @@ from sklearn.utils import check_array
 from saddleplay.arrays import Array
 
 Columns: TypeAlias = list[Array] | Array
-_DATE = re.compile(r"\d{4}[-/.]\d\d?[-/.]\d\d?([ T].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}( .*)?")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
+    rf"|\d\d?[-. ]*{_MONTH}[-, ]*\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([ T].*)?",
+    re.IGNORECASE,
+)
+# As people write them: with a currency, a percent sign, brackets or any minus, and any separators.
+_NUMBER = re.compile(
+    r"""[-+\u2212\u2013('"=$€£¥\s]*([A-Z]{3}\s)?[-\u2212]?[.,]?\d[\d,.'\u2019\s]*([eE][-+]?\d+)?"""
+    r"""(\s[A-Z]{3})?[-)"%$€£¥\s]*"""
+)
 
 
 def as_frame(data: Any, label: str) -> Any:
@@ -42,6 +52,8 @@ def array_columns(data: Any, label: str, vector_allowed: bool) -> Columns:
     """The columns of anything that numpy makes a vector or a matrix of."""
     if getattr(getattr(data, "dtype", None), "kind", "") in ("m", "M"):
         raise ValueError(f"{label} has the type {data.dtype}. Convert it to numbers.")
+    if hasattr(data, "categories"):  # pandas' categorical, outside any series
+        return [in_declared_order(_objects(np.array(data, object), label, are_labels=True), data)]
     if np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(float), np.nan)
     try:
@@ -69,7 +81,16 @@ def label_column(data: Any, label: str) -> Array:
     spelled = values.dtype.kind == "U" and (values == "nan").any()
     if (rounded or spelled) and values.ndim == 1:
         return np.fromiter(data, object)
-    return values.ravel()
+    return in_declared_order(values.ravel(), data)
+
+
+def in_declared_order(values: Array, source: Any) -> Array:
+    """The values of a pandas categorical or a polars enum, with its order of levels. That is kept
+    in the array's dtype, so that any selection of its rows has it too."""
+    levels = getattr(getattr(source, "dtype", None), "categories", None)
+    if levels is None or not hasattr(levels, "__len__"):
+        return values
+    return values.astype(np.dtype(values.dtype, metadata={"levels": tuple(levels)}))
 
 
 def is_missing(values: Array) -> Array:
@@ -91,7 +112,8 @@ def _column(series: Any, title: str) -> Array:
         return np.asarray(series.cast(nw.Float64).fill_null(np.nan).to_numpy(), dtype=float)
     if dtype in (nw.Categorical, nw.Enum, nw.String, nw.Object):
         values = np.fromiter(series.to_list(), object, len(series))
-        return _objects(values, title, are_labels=dtype in (nw.Categorical, nw.Enum))
+        values = _objects(values, title, are_labels=dtype in (nw.Categorical, nw.Enum))
+        return in_declared_order(values, series.to_native())
     # narwhals has no name for sparse, extended or big-endian numbers.
     native = np.asarray(series.to_native())
     if native.dtype.kind in "biuf" and native.ndim == 1 and dtype == nw.Unknown:
@@ -124,16 +146,17 @@ def _objects(values: Array, title: str, are_labels: bool = False) -> Array:
                 f"{title} holds numbers, and text such as {words[0]!r}. Convert it to a numeric"
                 " type, or to a categorical one if these are labels."
             )
+    dates = [each for each in distinct if _DATE.fullmatch(str(each).strip())]
+    if 2 * len(dates) > len(distinct):
+        raise ValueError(
+            f"{title} holds dates as text, such as {min(dates, key=str)!r}. Convert it to a number"
+            " of days, or to a categorical type if each date is a label."
+        )
     if 2 * sum(map(_is_number, distinct)) > len(distinct):
         raise ValueError(
             f"{title} holds numbers as text, such as"
             f" {min(filter(_is_number, distinct), key=str)!r}. Convert it to a numeric type, or to"
             " a categorical one if these are labels."
-        )
-    if all(_DATE.fullmatch(str(value)) for value in distinct):
-        raise ValueError(
-            f"{title} holds dates as text, such as {min(distinct, key=str)!r}. Convert it to a"
-            " number of days, or to a categorical type if each date is a label."
         )
     return values
 
@@ -143,7 +166,4 @@ def _has_text(cells: Array) -> bool:
 
 
 def _is_number(value: Any) -> bool:
-    with suppress(TypeError, ValueError):
-        float(str(value).replace(",", "").strip("$€£% "))
-        return True
-    return False
+    return _NUMBER.fullmatch(str(value).strip()) is not None

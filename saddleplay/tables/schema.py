@@ -11,7 +11,7 @@ import numpy as np
 from attrs import frozen
 
 from saddleplay.arrays import Array
-from saddleplay.tables.table import Table, in_order
+from saddleplay.tables.table import Table, in_order, levels_of
 
 MAX_UNABSORBED = 50  # as many as an effect may have groups, which a fit must be able to tell apart
 MAX_CATEGORIES = 1000
@@ -21,7 +21,7 @@ _MISSING, _UNSEEN = -1, -2
 
 @frozen(eq=False)
 class Schema:
-    """How a table becomes a matrix: each column's name, and its sorted levels if it is text.
+    """How a table becomes a matrix: each column's name, and its levels if it is text.
 
     A text column becomes one indicator per level, so that a tree can isolate any of them. The first
     level comes last, where a linear model finds it redundant. Two levels need only the second. The
@@ -41,7 +41,7 @@ class Schema:
         for position, column in enumerate(table.columns):
             found = None
             if column.dtype == object:
-                found = in_order(set(column if used is None else column[used]) - {None})
+                found = levels_of(column if used is None else column[used])
                 if absorbable is not None and absorbable[position] and len(found) > MAX_UNABSORBED:
                     absorbed.append(position)
                 elif len(found) > MAX_CATEGORIES:
@@ -60,7 +60,7 @@ class Schema:
         else:
             theirs = [*other.levels, *[None] * len(self.levels)]
         levels = (
-            own and in_order({*own, *(more or ())})
+            own and (*own, *in_order(set(more or ()).difference(own)))
             for own, more in zip(self.levels, theirs, strict=False)
         )
         return Schema(self.names, tuple(levels))

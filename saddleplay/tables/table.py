@@ -123,15 +123,16 @@ class Table:
     def groups(self) -> tuple[Array, Array]:
         """The distinct labels of the one column, in order, and each row's number among them."""
         (values,) = self.columns
-        if values.dtype != object:
+        plain = values.dtype != object and not values.dtype.metadata
+        if plain:
             labels, codes = np.unique(values, return_inverse=True)
         else:
-            labels = np.fromiter(set(values), object)
+            labels = np.fromiter(set(values), values.dtype)
         if is_missing(labels).any():
             count = is_missing(values).sum()
             raise ValueError(f"{self.title(0)} is missing (NaN) in {count} rows. Drop those rows.")
-        if values.dtype == object:
-            labels = np.fromiter(in_order(set(labels)), object)
+        if not plain:
+            labels = np.fromiter(levels_of(values), object)
             numbers = {label: k for k, label in enumerate(labels)}
             codes = np.array([numbers[value] for value in values])
         return labels, codes
@@ -211,6 +212,13 @@ def read_weights(table: Table, used: Array | None = None) -> Array:
     if not weights.any():
         raise ValueError(f"{table.label} is zero in every row: some weight must be positive.")
     return weights
+
+
+def levels_of(column: Array) -> tuple[Any, ...]:
+    """The distinct labels that a column holds, in its declared order if it has one."""
+    found = set(column) - {None}
+    declared = [each for each in (column.dtype.metadata or {}).get("levels", ()) if each in found]
+    return (*declared, *in_order(found.difference(declared)))
 
 
 def in_order(levels: set[Any]) -> tuple[Any, ...]:

@@ -1,0 +1,137 @@
+"""The columns that a formula mentions, under plain aliases, as the one reader gives them.
+
+With aliases, no name can clash with Python, with a transform or with formulaic's own names.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from attrs import frozen
+
+from saddleplay.tables.table import Table, levels_of
+
+_TOKEN = re.compile(
+    r"""\bQ\(\s*(?P<mark>['"])(?P<quoted>.*?)(?P=mark)\s*\)"""
+    r"""|`(?P<ticked>[^`]*)`|'[^']*'|"[^"]*"|(?<![\w.])(?P<word>[^\W\d][\w.]*)"""
+)
+_ALIAS = re.compile(r"\bv\d+__\b")
+_MODULES = ("np", "contr")
+
+
+class Use(NamedTuple):
+    """A column, and what a formula takes it for: a "value", which is a number or a category; a
+    "label", inside C(); a "flag", beside a logical operator; or "raw", before .dt or .str."""
+
+    name: str
+    kind: str
+
+
+@frozen(eq=False)
+class Variables:
+    """Each alias's use."""
+
+    uses: Mapping[str, Use]
+
+    @staticmethod
+    def in_formula(formula: str, columns: Collection[Any]) -> tuple[Variables, str]:
+        """Those of a formula, and the formula in their aliases."""
+        aliases: dict[Use, str] = {}
+
+        def replace(match: re.Match[str]) -> str:
+            before, after = formula[: match.start()].rstrip(), formula[match.end() :].lstrip()
+            name, rest = match["quoted"] or match["ticked"], ""
+            if match["word"] is not None:
+                name, rest = _column_in(match["word"], after, columns)
+            if name is None:
+                return match[0]
+            if name not in columns:
+                raise ValueError(f"The formula uses {name!r}, which is not a column of the data.")
+            use = Use(name, _kind(before, rest + after))
+            return aliases.setdefault(use, f"v{len(aliases)}__") + rest
+
+        aliased = _TOKEN.sub(replace, formula)
+        return Variables({alias: use for use, alias in aliases.items()}), aliased
+
+    def among(self, expressions: Iterable[Any]) -> Variables:
+        """Those that some terms or factors read."""
+        found = {alias for each in expressions for alias in _ALIAS.findall(str(each))}
+        return Variables({alias: use for alias, use in self.uses.items() if alias in found})
+
+    @property
+    def names(self) -> list[str]:
+        """The columns."""
+        return list(dict.fromkeys(use.name for use in self.uses.values()))
+
+    def spelled(self, text: Any) -> str:
+        """With the columns' own names."""
+        return _ALIAS.sub(lambda m: self.uses[m[0]].name if m[0] in self.uses else m[0], str(text))
+
+    def read(self, data: Any, like: Any = None) -> Any:
+        """A pandas frame of the aliases. If it is `like` an earlier one, it has that one's kinds
+        and categories."""
+        import pandas as pd
+
+        frame = nw.from_native(data, eager_only=True)
+        if missing := [name for name in self.names if name not in frame.columns]:
+            raise ValueError(f"The data lack the columns {missing}, which the formula uses.")
+        columns = {
+            alias: column_for(
+                use, frame.get_column(use.name).to_native(), None if like is None else like[alias]
+            )
+            for alias, use in self.uses.items()
+        }
+        index = nw.maybe_get_index(frame)
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(frame)) if index is None else index)
+
+
+def column_for(use: Use, data: Any, like: Any = None) -> Any:
+    """One column as floats, flags, a pandas categorical, or as it is."""
+    import pandas as pd
+
+    was_labels = like is not None and isinstance(like.dtype, pd.CategoricalDtype)
+    as_labels = use.kind in ("label", "raw") or was_labels
+    (values,) = (Table.read_labels if as_labels else Table.read)(data, "the data").columns
+    if use.kind == "raw":
+        return values
+    if not (as_labels or values.dtype == object):
+        return values > 0 if use.kind == "flag" and np.isin(values, (0, 1)).all() else values
+    if like is not None and not was_labels:
+        raise ValueError(f"{use.name} holds text or categories, but was numeric in the fit.")
+    codes, found = pd.factorize(values)
+    found = found.astype(values.dtype)
+    levels = like.cat.categories if was_labels else pd.Index(list(levels_of(found)))
+    numbers = {level: k for k, level in enumerate(levels)}
+    if unseen := [each for each in pd.Index(found) if each not in numbers]:
+        raise ValueError(
+            f"{use.name} has the category {unseen[0]!r}, which the fit never saw. It saw"
+            f" {levels[:10].tolist()}."
+        )
+    renumbered = np.array([*(numbers[each] for each in pd.Index(found)), -1])
+    return pd.Categorical.from_codes(renumbered[codes], levels, ordered=True)
+
+
+def _column_in(word: str, after: str, columns: Collection[Any]) -> tuple[str | None, str]:
+    """The longest column that a dotted word begins with, and the attributes that follow it."""
+    if re.match(r"=(?!=)", after):  # a keyword argument
+        return None, ""
+    parts = word.split(".")
+    for count in range(len(parts) - after.startswith("("), 0, -1):
+        name = ".".join(parts[:count])
+        if name in columns and not (count < len(parts) and name in _MODULES):
+            return name, word[len(name) :]
+    return None, ""
+
+
+def _kind(before: str, after: str) -> str:
+    if re.search(r"\bC\($", before) and after.startswith((")", ",")):
+        return "label"
+    if re.match(r"\.(dt|str)\b", after):
+        return "raw"
+    inside = before.count("(") + before.count("{") > before.count(")") + before.count("}")
+    logical = before.endswith(("&", "|", "~")) or after.startswith(("&", "|"))
+    return "flag" if inside and logical else "value"
