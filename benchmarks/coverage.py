@@ -125,6 +125,23 @@ def additive(seed):
     return iv.average_derivative, data | ONCE, {"slope": 1.0}
 
 
+class PolicyValue(iv.MomentEstimator):
+    """The discounted value of a policy, from the logs of another."""
+
+    def declare(self, X, y, following, ratio):
+        value = iv.Unknown("value")
+        return iv.Condition(ratio * (y + 0.5 * value(following)) - value(X), given=X)
+
+
+def policy_value(seed):
+    """The reward is the state's square. The policy always brakes, and the logs at random."""
+    state, noise, coin = np.random.default_rng(seed).normal(size=(3, ROWS))
+    following = np.where(coin > 0, 0.5, 1.0) * state + 0.3 * noise
+    data = {"X": state, "y": state**2, "following": following, "ratio": 2.0 * (coin > 0)}
+    truth = (1 + 0.3**2) / (1 - 0.5 * 0.5**2)
+    return iv.linear_functional, data | {"functional": lambda v, X: v(X)} | ONCE, {"value": truth}
+
+
 def derivative(curve, noise, seed):
     return (
         iv.average_derivative,
@@ -146,6 +163,27 @@ def interval_covers(estimator, design):
     return measured
 
 
+def varying_slope(seed):
+    z, hidden, age, e = np.random.default_rng(seed).normal(size=(4, ROWS))
+    x = z + 0.7 * hidden
+    y = x * np.tanh(age) + np.abs(age) + hidden + e / 2
+    return {"X": np.column_stack([x, age]), "y": y, "instruments": z, "along": age} | ONCE
+
+
+def curve_covers(estimator, data):
+    curve = iv.effect_curve(estimator, **data)
+    return _covers("effect", curve, np.tanh(curve.x))
+
+
+def _covers(name, band, truth):
+    errors, measured = np.sqrt(np.mean((band.estimate - truth) ** 2)), {}
+    for kind, share in ("uniform", np.all), ("pointwise", np.mean):
+        low, high = getattr(band, kind)
+        covered = share((low <= truth) & (truth <= high))
+        measured[f"{name}, {kind}"] = covered, np.mean(high - low), errors
+    return measured
+
+
 def band_covers(estimator, design):
     curve, data = design
     with warnings.catch_warnings():
@@ -153,15 +191,7 @@ def band_covers(estimator, design):
         band, measured = iv.confidence_band(estimator, **data), {}
     for name, own, truth in zip(("curve", "slope"), (band, band.slope), CURVES[curve], strict=True):
         if (curve, name) != ("kinked", "slope"):  # no continuous band can hold a jump
-            values = truth(own.x)
-            for kind, share in ("uniform", np.all), ("pointwise", np.mean):
-                low, high = getattr(own, kind)
-                errors = np.sqrt(np.mean((own.estimate - values) ** 2))
-                measured[f"{name}, {kind}"] = (
-                    share((low <= values) & (values <= high)),
-                    np.mean(high - low),
-                    errors,
-                )
+            measured |= _covers(name, own, truth(own.x))
     return measured
 
 
@@ -185,9 +215,11 @@ STUDIES = {
     "derivative-forest": (partial(derivative, "smooth", "even"), iv.EnsembleIV(), interval_covers),
     "declared-varying": (varying_effect, TwoCurves(), interval_covers),
     "declared-additive": (additive, TwoCurves(), interval_covers),
+    "declared-policy": (policy_value, PolicyValue(), interval_covers),
     "proximal": (proximal, iv.MinimaxIV(), interval_covers),
     "mediation": (mediation, iv.NestedMinimaxIV(), interval_covers),
     "long-term": (long_term, iv.NestedMinimaxIV(), interval_covers),
+    "effect-curve": (varying_slope, iv.MinimaxIV(endogenous=[0]), curve_covers),
     **{
         f"band-{curve}-{noise}": (partial(instrumented, curve, noise), iv.MinimaxIV(), band_covers)
         for curve, noise in SETTINGS
@@ -209,7 +241,7 @@ def main(replications, names):
         )
         for target in table.columns[3:]:
             covered, width, error = np.array(table[target].tolist(), float).T
-            mean = "" if measure is band_covers else error.mean()
+            mean = error.mean() if measure is interval_covers else ""
             row(
                 name,
                 target,

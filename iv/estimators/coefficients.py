@@ -24,8 +24,8 @@ class Coefficients:
     """k named `estimates` with their standard `errors`. Their ratio is Student's t with `freedom`
     degrees of freedom, which is one number or k.
 
-    `tests` maps the positions of any others to the score test that gives their intervals, or to None
-    if the data put no limit on them.
+    `tests` maps the positions of any others to the score test that gives their intervals, or to
+    None if the data put no limit on them.
     """
 
     names: Sequence[str]

@@ -38,7 +38,7 @@ class MomentTest(NamedTuple):
         root = whiten(clusters.combined([way.covariance(parts) for way in clusters.ways]))
         statistic = float(np.sum((sum(own.sum(axis=0) for _, own in parts) @ root) ** 2))
         count = root.shape[1]
-        has_power = chdtrc(count, clusters.freedom + 1) < 0.05
+        has_power = chdtrc(count, clusters.fewest) < 0.05
         return MomentTest(
             statistic, count, float(chdtrc(count, statistic)) if has_power else np.nan
         )

@@ -118,7 +118,8 @@ class LinearIV(SingleEquation, Exported):
         tests = dict.fromkeys(places.tolist() if strength < STRONG_F else ())
         if tests and (weak := WeakestTreatment.among([stage])):
             tests = dict(zip(tests, LinearFit.of(stage.jackknifed, line).tests(weak), strict=True))
-        table = Coefficients(["Intercept", *names], sizes, errors, clusters.freedom, tests)
+        freedom = clusters.fewest - 1 if self.cov_type == "hc0" else staged.problem.freedom
+        table = Coefficients(["Intercept", *names], sizes, errors, freedom, tests)
 
         stages, test = linear_fits(stage), None
         if len(stages) == 1 and not stage.rests_on_one_cluster:

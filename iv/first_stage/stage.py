@@ -139,8 +139,8 @@ class FirstStage:
 
     @property
     def jackknife_f(self) -> float:
-        """The lowest of those, with residuals that leave out their cluster. A few clusters hide much
-        of their noise from several instruments."""
+        """The lowest of those, with residuals that leave out their cluster. A few clusters hide
+        much of their noise from several instruments."""
         basis, count = np.hstack([self.known, self.tests]), self.tests.shape[1]
         errors = self.left_out(self.values(self.residuals(self.treatments))[:, :count], basis)
         noises = [np.trace(self.sandwich(self.tests[:, j:], e)) for j, e in enumerate(errors.T)]

@@ -50,8 +50,8 @@ class Band(Summarized):
         weights: Array,
         weak: Array | bool,
     ) -> Band:
-        """`names` are the column's and the function's. `values` has the estimate at each x, and then
-        a root of its covariance. The column's `sample` and its `weights` give the density."""
+        """`names` are the column's and the function's. `values` has the estimate at each x, and
+        then a root of its covariance. The column's `sample` and its `weights` give the density."""
         errors = np.linalg.norm(values[:, 1:], axis=1)
         standard = values[:, 1:] / np.where(errors > 0, errors, np.inf)[:, None]
         root = np.asarray(np.linalg.qr(standard.T, "r"))
@@ -59,7 +59,7 @@ class Band(Summarized):
         sups = np.abs(rng.standard_normal((_DRAWS, len(root))) @ root).max(axis=1)
         # Each point has its own estimate of the variance, so each gets Student's tail.
         tails = (1 + level) / 2, max(ndtr(np.quantile(sups, level)), (1 + level) / 2)
-        each, uniform = stdtrit(setup.problem.clusters.freedom, tails).tolist()
+        each, uniform = stdtrit(setup.problem.freedom, tails).tolist()
         edges = np.histogram_bin_edges(x, min(30, len(x)))
         return Band(
             *names,

@@ -22,11 +22,11 @@ _FEW_NOTE = "The instruments vary in too few rows or clusters to bound the effec
 class Effect(Summarized, Exported):
     """One estimate, or several with their `names` and `covariance`.
 
-    `estimate`, `std_error` and `p_value` are numbers for one, and arrays for several. An interval inverts any score
-    test in `tests`, and otherwise uses Student's t with `freedom` degrees of freedom. If the
-    instruments are `weak`, a standard error would pretend to know, so it is infinite.
-    `estimand` says what is estimated, and `assumptions` under what. `step` is a derivative's
-    half-width.
+    `estimate`, `std_error` and `p_value` are numbers for one, and arrays for several. An interval
+    inverts any score test in `tests`, and otherwise uses Student's t with `freedom` degrees of
+    freedom. If the instruments are `weak`, a standard error would pretend to know, so it is
+    infinite. `estimand` says what is estimated, and `assumptions` under what. `step` is a
+    derivative's half-width.
 
     >>> effect = Effect("Mean", ["all"], np.array([3.0]), np.array([[0.25]]), freedom=10_000)
     >>> effect.std_error, np.round(effect.conf_int(0.95), 2)
@@ -37,7 +37,7 @@ class Effect(Summarized, Exported):
     names: Sequence[str]
     estimates: Array
     covariance: Array
-    freedom: Array | int
+    freedom: Array | float
     weak: Array | bool = False
     step: float | None = None
     facts: Mapping[str, Any] = field(factory=dict)
@@ -63,7 +63,7 @@ class Effect(Summarized, Exported):
 
     @property
     def estimate(self) -> Any:
-        """The debiased estimate. It is NaN for a group in which no instrument varies."""
+        """The debiased estimate. It is NaN for a group that the instruments do not move."""
         return self._shaped(self.estimates)
 
     @property
@@ -83,7 +83,8 @@ class Effect(Summarized, Exported):
 
     def confidence_set(self, level: float = 0.95) -> Any:
         """The values that the data do not reject, as a list of intervals, or such a list for each
-        estimate. With weak instruments it may be two half-lines, of which `conf_int` is the span."""
+        estimate. With weak instruments it may be two half-lines, of which `conf_int` is the
+        span."""
         sets = self._coefficients.sets(level)
         return sets[0] if len(sets) == 1 else sets
 

@@ -49,9 +49,9 @@ def effect_curve(
     covariate `along` is a column of n numbers, or the name of one in X, and the treatment must not
     affect it. `at` holds the points, by default from its 5th to its 95th percentile.
 
-    The debiased scores of `average_derivative` are projected on a spline of `n_terms` terms, and the
-    bands are for that projection. By default there are n^(1/5) + 2, or as many as the instruments
-    and the clusters can carry. Where the instruments are weak, the bands are unbounded.
+    The debiased scores of `average_derivative` are projected on a spline of `n_terms` terms, and
+    the bands are for that projection. By default there are n^(1/5) + 2, or as many as the
+    instruments and the clusters can carry. Where the instruments are weak, the bands are unbounded.
 
     >>> from iv import MinimaxIV
     >>> z, confounder, age = np.random.default_rng(0).normal(size=(3, 4000))
@@ -70,7 +70,7 @@ def effect_curve(
         terms, _ = derivative(setup, table, key, None)
         label = f"Slope of {setup.outcome} in {table.name_of(key)}"
     else:
-        terms = difference(*(table.changed(key, each) for each in values))
+        terms = difference(table.changed(key, values[0]), table.changed(key, values[1]))
         label = f"Effect of {table.name_of(key)}: {values[1]} vs {values[0]}"
     question = Question.of(setup, terms)
     equation = _equation(setup, question)
@@ -141,7 +141,7 @@ def _default_terms(setup: Setup, weights: Array) -> int:
     stage, clusters = setup.staged.measured[0], setup.problem.clusters
     most = setup.staged.strength * stage.freedom[-1] ** 0.5 / _F_PER_TERM
     rows = effective_rows(weights) ** 0.2 + 2
-    return int(max(min(rows, most, (clusters.freedom + 1) / _CLUSTERS_PER_TERM), 2))
+    return int(max(min(rows, most, clusters.fewest / _CLUSTERS_PER_TERM), 2))
 
 
 def _spline(covariate: Array, weights: Array, count: int) -> Any:

@@ -40,7 +40,8 @@ class FoldFitter:
     def of(
         estimator: MomentEstimator, staged: StagedProblem, n_folds: int, of_controls: bool = True
     ) -> FoldFitter:
-        """Only self-tuning sieves have anything to share. `of_controls` is as for `on_moments.share`."""
+        """Only self-tuning sieves have anything to share. `of_controls` is as for
+        `on_moments.share`."""
         settings, shared = estimator.settings(staged.problem), None
         if n_folds > 1 and settings.on_moments and is_chosen(staged.problem):
             with one_blas_thread():

@@ -10,7 +10,8 @@ import numpy as np
 from attrs import evolve, frozen
 from scipy.special import chdtri
 
-from iv.first_stage.strength import StagedProblem
+from iv.first_stage.strength import STRONG_F, StagedProblem
+from iv.inference.interacted import interacted, need_shared_effects, strength_within
 from iv.inference.question import Question
 from iv.inference.setup import Setup
 from iv.regression.partialling import Partialling
@@ -18,11 +19,13 @@ from oracles import Array
 
 _MOST_GROUPS, _LEAST_GROUP, _FEWEST_CLUSTERS = 50, 20, 5
 _CLEAR_P = 1e-4  # for a warning, which chance should almost never give
+_SHARED_EFFECTS = "The groups share the fixed effects, and each has its own linear terms."
 
 
 @frozen(eq=False)
 class Group:
-    """A question on the `rows` of the whole problem that `setup` holds."""
+    """A question on the `rows` of the whole problem that `setup` holds. The rows are None if
+    the instruments leave nothing to estimate."""
 
     name: str
     setup: Setup
@@ -58,10 +61,13 @@ def groups_of(setup: Setup, question: Question, name: str) -> Iterator[Group]:
                 yield Group(label, setup, own, slice(None), [note])
             return
     notes = moved_by_instruments(setup, codes[:, None] == np.arange(len(names)), "by")
+    if setup.staged.measured and need_shared_effects(setup.problem, question, codes):
+        yield from _with_shared_effects(setup, question, names, codes, notes)
+        return
     for code, label in enumerate(names):
         rows = np.flatnonzero(codes == code)
         problem = setup.problem.take(rows)
-        if (count := problem.clusters.freedom + 1) < _FEWEST_CLUSTERS:
+        if (count := problem.clusters.fewest) < _FEWEST_CLUSTERS:
             raise ValueError(
                 f"The group {label} has only {count} of the clusters, and its own variance needs at"
                 f" least {_FEWEST_CLUSTERS}. Merge some groups."
@@ -71,7 +77,33 @@ def groups_of(setup: Setup, question: Question, name: str) -> Iterator[Group]:
             f"In the group {label}: {n}" for n in staged.notes if n not in setup.staged.notes
         ]
         own_setup = evolve(setup, staged=staged)
-        yield Group(label, own_setup, question.take(rows), rows, notes + own_notes)
+        yield Group(
+            label,
+            own_setup,
+            question.take(rows),
+            rows if staged.strength else None,
+            notes + own_notes,
+        )
+
+
+def _with_shared_effects(
+    setup: Setup, question: Question, names: list[str], codes: Array, notes: list[str]
+) -> Iterator[Group]:
+    """A weak group's rows are left out, since its error would reach the others through the
+    effects."""
+    equation, parts = setup.staged.measured[0].equation, range(len(names))
+    strong = [k for k in parts if strength_within(equation, np.flatnonzero(codes == k)) >= STRONG_F]
+    if strong:
+        rows = np.flatnonzero(np.isin(codes, strong))
+        masks = {k: codes[rows] == k for k in strong}
+        staged, asked = interacted(setup.problem.take(rows), question.take(rows), [*masks.values()])
+        shared = evolve(setup, staged=staged, options=evolve(setup.options, riesz=None))
+    for k, name in enumerate(names):
+        if k in strong:
+            own = evolve(asked, population=asked.population & masks[k])
+            yield Group(name, shared, own, rows, [*notes, _SHARED_EFFECTS])
+        else:
+            yield Group(name, setup, question, None)
 
 
 def _labels(setup: Setup, population: Array) -> tuple[list[str], Array]:

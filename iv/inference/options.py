@@ -19,10 +19,9 @@ class Options:
     ----------
     sample_weight, clusters
         Columns of weights, and of labels. Folds keep a cluster together, and the variance allows
-        any dependence within one.
+        any dependence within one. Two columns of labels cluster both ways.
     by
-        A column of labels. The effect is then averaged within each group. The groups share one g,
-        so their effects differ only through the columns of X.
+        A column of labels that the treatment does not affect. Each group gets its own fit.
     unknown
         The name of the function that the effect is about, if a declaration has several.
     n_folds, n_repeats

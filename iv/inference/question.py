@@ -17,9 +17,11 @@ from saddleplay.design_matrix import at
 
 @frozen(eq=False)
 class Question:
-    """The mean, over the rows of the mask `population`, of Σ coefficient·g(points) for the `probes`.
+    """The mean, over the rows of the mask `population`, of Σ coefficient·g(points) for the
+    `probes`.
 
-    g is function number `target`. Its argument number `slot` is `points`, complete wherever a probe is read.
+    g is function number `target`. Its argument number `slot` is `points`, complete wherever a probe
+    is read.
     """
 
     target: int

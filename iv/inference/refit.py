@@ -18,7 +18,9 @@ from saddleplay.slices import chunks, spans
 from saddleplay.tables.table import Table
 
 _AVERAGED_ROWS = 3000
-_DROP = 1.92  # of log evidence: a variance is at the top of its 95% likelihood interval
+_DROP = 1.35
+"""Of log evidence: a variance is at the top of its 90% likelihood interval. At 1.0 a uniform band
+covers a kink in only 92% of draws, and at 1.92 it is a tenth wider for no need."""
 
 
 def averages_along(

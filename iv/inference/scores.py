@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from attrs import frozen
 
 from iv.estimators.score_tests import ScoreTest
-from iv.first_stage.strength import STRONG_F, warn_if_weak
+from iv.first_stage.strength import STRONG_F, WeakInstrumentWarning, warn_if_weak
 from iv.inference.effect import Effect
 from iv.inference.engine import CrossFit
 from iv.inference.estimands import Estimand
@@ -32,7 +33,7 @@ class Score:
 
     estimates: Array
     influence: Array
-    freedom: int
+    freedom: float
     weak: bool = False
     test: ScoreTest | None = None
     notes: Sequence[str] = ()
@@ -65,10 +66,11 @@ def _score(whole: Setup, group: Group) -> Score:
         if whole.options.by is not None
         else f"{group.name}, on held-out rows,"
     )
-    if not setup.staged.strength and setup is not whole:
-        warn_if_weak(0.0, subject, stacklevel=5)
+    if group.rows is None:
+        message = f"The instruments for {subject} are too weak for any estimate."
+        warnings.warn(message, WeakInstrumentWarning, stacklevel=5)
         nothing = np.zeros((len(clusters.ways), 1, len(whole.problem)))
-        return Score(np.full(1, np.nan), nothing, clusters.freedom, weak=True)
+        return Score(np.full(1, np.nan), nothing, setup.problem.freedom, weak=True)
     fit = CrossFit.of(setup, group.question)
     strength = fit.strength
     if whole.staged.strength >= STRONG_F:
@@ -81,7 +83,7 @@ def _score(whole: Setup, group: Group) -> Score:
     influence = np.zeros((*own.shape[:2], len(whole.problem)))
     influence[:, :, group.rows] = own
     estimates = np.array([draw.estimate for draw in fit.draws])
-    return Score(estimates, influence, clusters.freedom, weak, test, group.notes, doubt)
+    return Score(estimates, influence, setup.problem.freedom, weak, test, group.notes, doubt)
 
 
 def effect_of(

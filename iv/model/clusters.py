@@ -10,11 +10,12 @@ import numpy as np
 from attrs import evolve, frozen
 
 from oracles import Array
-from saddleplay.linalg import whiten
+from saddleplay.linalg import effective_rows, whiten
 from saddleplay.slices import chunks
 from saddleplay.tables.table import Table
 
 _FEWEST = 10
+_LEAST_FREEDOM = 2.0  # below this, Student's quantiles explode
 _MOST_CORRELATION = 0.95  # at one, the clusters' means would count for nothing
 Contributions = Iterable[tuple[Any, Array]]
 """Some rows, and a matrix of what each adds to a few sums, for one part of the rows at a time."""
@@ -91,9 +92,15 @@ class Clusters:
         return np.asarray(axes * spectrum.clip(min=least) @ axes.T)
 
     @property
-    def freedom(self) -> int:
-        """The degrees of freedom of a clustered variance."""
-        return min(way.count for way in self.ways[:2]) - 1
+    def fewest(self) -> int:
+        """The number of clusters, or the lower of the two."""
+        return min(way.count for way in self.ways[:2])
+
+    def freedom(self, weights: Array) -> float:
+        """The degrees of freedom of a jackknife variance: one fewer than the effective number of
+        clusters. That is Kish's, one over the sum of their squared shares of the weight."""
+        shares = (way.totals(weights[:, None])[:, 0] for way in self.ways[:2])
+        return max(min(map(effective_rows, shares)) - 1, _LEAST_FREEDOM)
 
     def spread(self, values: Array, rows: Any = slice(None)) -> Array:
         """From a value for each cluster to one for each of these rows."""

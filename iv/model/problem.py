@@ -147,6 +147,11 @@ class Problem:
         return len(self.weights)
 
     @property
+    def freedom(self) -> float:
+        """The degrees of freedom of an estimate's variance."""
+        return min(self.clusters.freedom(each.weights) for each in self.conditions)
+
+    @property
     def equations(self) -> list[Equation] | None:
         """One instrumented equation for each function in turn, if the problem has that form."""
         own = [each.calls[-1].function for each in self.conditions if each.stated]

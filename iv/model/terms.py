@@ -96,7 +96,7 @@ class Terms:
             for column in ranked.fillna(ranked.mean()).to_numpy().T:
                 alone += [column.argmin(), column.argmax()]
             some = np.arange(len(own))[:: -1 - len(own) // _SAMPLED_ROWS]
-            for rows in [*([row] for row in set(alone)), some]:
+            for rows in [*np.array(list(set(alone)), int)[:, None], some]:
                 if not _same(whole[rows], evaluate(own.iloc[rows])):
                     raise ValueError(
                         f"The term {self.variables.spelled(expression)} depends on other rows, so"
@@ -195,9 +195,9 @@ def _require_few_levels(term: Any, variables: Variables, values: Any) -> None:
     count = prod(part.nunique() for part in parts if part is not None)
     if count > MAX_CATEGORIES or count * len(values) > MAX_INDICATOR_CELLS:
         raise ValueError(
-            f"{variables.spelled(term)} would need {count:,} indicators on {len(values):,} rows. The"
-            f" limits are {MAX_CATEGORIES:,} indicators and {MAX_INDICATOR_CELLS:,} cells. Group the"
-            " rare categories."
+            f"{variables.spelled(term)} would need {count:,} indicators on {len(values):,} rows."
+            f" The limits are {MAX_CATEGORIES:,} indicators and {MAX_INDICATOR_CELLS:,} cells."
+            " Group the rare categories."
         )
 
 

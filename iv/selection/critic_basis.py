@@ -160,10 +160,13 @@ class CriticBasis:
     def applied(self) -> Columns:
         """The condition's functional of each feature, on each row."""
         own, probes = Joined([block.features for block in self.blocks]), self.condition.probes
-        return stored(
-            lambda rows: sum(own(X[rows]) * np.reshape(at(c, rows), (-1, 1)) for X, c in probes),
-            FixedEffects.none(self.weights),
-        )
+
+        def applied(rows: Any) -> Array:
+            return np.asarray(
+                sum(own(X[rows]) * np.reshape(at(c, rows), (-1, 1)) for X, c in probes)
+            )
+
+        return stored(applied, FixedEffects.none(self.weights))
 
     @cached_property
     def functional(self) -> tuple[Array, Array]:

@@ -1,7 +1,7 @@
 """A selection made again without some of the rows, at the cost of those rows alone.
 
-The folds of an effect share the terms on offer, the critic and the weight matrix. Each takes its own
-rows out of the moments, and then chooses its terms, penalties and coefficients from nothing.
+The folds of an effect share the terms on offer, the critic and the weight matrix. Each takes its
+own rows out of the moments, and then chooses its terms, penalties and coefficients from nothing.
 """
 
 from __future__ import annotations

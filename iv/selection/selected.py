@@ -34,7 +34,8 @@ class Selection:
 
     `rows` are the weighted moments as [outcome, effects], and `halves` weighted them. A component's
     penalty is temperature·priority² / variance, where the log likelihood is −objective over twice
-    the temperature. The search's own weights were the `whiteners`, which leave noise of unit variance.
+    the temperature. The search's own weights were the `whiteners`, which leave noise of unit
+    variance.
     """
 
     learners: Sequence[Sequence[Block]]

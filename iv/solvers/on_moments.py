@@ -44,8 +44,8 @@ def solve(staged: StagedProblem, settings: Settings) -> Solution:
 
 
 def share(staged: StagedProblem, settings: Settings, of_controls: bool) -> list[SharedSelection]:
-    """What the folds of each link can share. Unless they need curves `of_controls` alone, they leave
-    those to the controls' predictions."""
+    """What the folds of each link can share. Unless they need curves `of_controls` alone, they
+    leave those to the controls' predictions."""
     shared, count = list[SharedSelection](), len(staged.problem)
     pilot = int(np.clip(count * _PILOT_SHARE, _LEAST_PILOT, PILOT_ROWS))
 

@@ -217,7 +217,8 @@ def read_weights(table: Table, used: Array | None = None) -> Array:
 def levels_of(column: Array) -> tuple[Any, ...]:
     """The distinct labels that a column holds, in its declared order if it has one."""
     found = set(column) - {None}
-    declared = [each for each in (column.dtype.metadata or {}).get("levels", ()) if each in found]
+    metadata: Any = column.dtype.metadata or {"levels": ()}
+    declared = [each for each in metadata["levels"] if each in found]
     return (*declared, *in_order(found.difference(declared)))
 
 

@@ -25,11 +25,12 @@ def test_a_linear_models_band_is_its_sandwich():
     assert band.slope.std_error == pytest.approx(model.std_errors_[0], rel=1e-3)
 
 
-def test_uniform_bands_hold_the_curve_and_its_slope():
-    design, estimator, measure = coverage.STUDIES["band-smooth-uneven"]
+@pytest.mark.parametrize("name", ["band-smooth-uneven", "band-smooth-shared"])
+def test_uniform_bands_hold_the_curve_and_its_slope(name):
+    design, estimator, measure = coverage.STUDIES[name]
     rows = [measure(estimator, design(seed)) for seed in range(60)]
-    for name, widest in ("curve, uniform", 2.5), ("slope, uniform", 7):
-        covered, widths, _ = np.transpose([row[name] for row in rows])
+    for target, widest in ("curve, uniform", 2.5), ("slope, uniform", 7):
+        covered, widths, _ = np.transpose([row[target] for row in rows])
         assert covered.mean() >= 0.9
         assert np.median(widths) < widest
 

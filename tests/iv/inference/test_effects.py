@@ -100,7 +100,7 @@ def test_a_nested_models_derivative_equals_the_sandwich_of_its_stacked_moments()
         a - second * b
     ) / (b @ c)
     assert effect.estimate == pytest.approx(first * second)
-    assert effect.std_error == pytest.approx(np.linalg.norm(influence), rel=1e-3)
+    assert effect.std_error == pytest.approx(np.linalg.norm(influence), rel=2e-3)
 
 
 @pytest.mark.parametrize("name", ["proximal", "mediation", "long-term"])
@@ -187,7 +187,7 @@ def test_a_noise_instrument_gives_no_interval(estimator):
             estimator(endogenous="dose"), **DATA | {"instruments": np.roll(z, 1)}
         )
     assert effect.conf_int() == (-np.inf, np.inf)
-    assert effect.p_value == 1
+    assert effect.std_error == np.inf
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,8 @@ def test_two_stage_least_squares_equals_linearmodels_on_indicators(factors, weig
     weights = DATA.weight if weighted else None
     peer = with_indicators(factors, weights=weights).fit(cov_type="clustered", clusters=DATA.unit)
     formula = f"y ~ w + {' + '.join(f'C({name})' for name in factors)} + [x ~ z]"
-    model = iv.from_formula(formula, DATA, iv.LinearIV(), sample_weight=weights, clusters="unit")
+    plain = iv.LinearIV(cov_type="hc0")
+    model = iv.from_formula(formula, DATA, plain, sample_weight=weights, clusters="unit")
     assert model.estimator.coef_ == pytest.approx(peer.params[["x", "w"]].to_numpy())
     assert model.estimator.std_errors_ == pytest.approx(peer.std_errors[["x", "w"]].to_numpy())
     assert model.predict(DATA) == pytest.approx(np.ravel(peer.fitted_values), abs=1e-6)
@@ -132,8 +133,11 @@ def test_two_rows_to_a_unit_give_the_standard_error_of_first_differences():
 
 def test_groups_that_cross_the_units_keep_their_first_stage():
     data = panel(3000, 1).assign(unit=np.arange(3000) // 3, year=np.arange(3000) % 3)
-    effect = iv.from_formula(FORMULA, data, iv.LinearIV()).average_derivative(by="year")
-    assert np.isfinite(effect.std_error).all()
+    data["y"] += data.year**2 * data.x
+    for estimator in iv.LinearIV(), iv.MinimaxIV():
+        effect = iv.from_formula(FORMULA, data, estimator).average_derivative(by="year")
+        assert effect.estimate == pytest.approx([1, 2, 5], abs=0.12)
+        assert np.all(effect.std_error < 0.06)
     late = iv.from_formula(FORMULA, data.assign(z=data.z * (data.year > 0)), iv.LinearIV())
     with pytest.warns(iv.WeakInstrumentWarning, match="year=0"):
         assert np.isinf(late.average_derivative(by="year").std_error).tolist() == [1, 0, 0]

@@ -63,7 +63,9 @@ def generated(seed):
         own = "{x} + {x}:{a}", "{z} + {z}:{a}"
         instruments = np.c_[DATA.x, DATA.x * a], np.c_[DATA.z, DATA.z * a]
     names = dict(zip(columns, rng.permutation(NAMES + AWKWARD).tolist(), strict=False))
-    spelled = {key: f"`{name}`" if name in [*AWKWARD, "np"] else name for key, name in names.items()}
+    spelled = {
+        key: f"`{name}`" if name in [*AWKWARD, "np"] else name for key, name in names.items()
+    }
     parts = [*chosen, f"[{own[0]} ~ {own[1]}]"]
     formula = f"{{y}} ~ {' + '.join(rng.permutation(parts))}".format(**spelled)
     frame = pd.DataFrame({names[key]: columns[key] for key in rng.permutation(list(columns))})

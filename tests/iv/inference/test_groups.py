@@ -1,0 +1,94 @@
+"""An effect within a group, or along a covariate, is that group's own."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import iv
+
+N = 3000
+z, u, e, w, age = np.random.default_rng(0).normal(size=(5, N))
+DATA = pd.DataFrame({"z": z, "w": w, "age": age, "x": z + u, "town": np.arange(N) % 60})
+DATA["site"] = pd.Categorical(np.where(age > 0, "south", "north"), ["south", "north"])
+DATA["y"] = 2 * DATA.x * (age > 0) + w + u + e / 2
+ESTIMATORS = pytest.mark.parametrize(
+    "estimator", [iv.LinearIV(), iv.MinimaxIV(), iv.EnsembleIV(random_state=0)], ids=repr
+)
+
+
+def fitted(estimator, data=DATA, controls="w", **keywords):
+    return iv.from_formula(f"y ~ {controls} + [x ~ z]", data, estimator, **keywords)
+
+
+@ESTIMATORS
+@pytest.mark.parametrize("controls", ["w", "w + site"])
+def test_each_group_gets_its_own_slope(estimator, controls):
+    effect = fitted(estimator, controls=controls).average_derivative(by="site", n_repeats=1)
+    assert effect.names == ["site=south", "site=north"]
+    assert effect.estimate == pytest.approx([2, 0], abs=0.12)
+    assert np.all(effect.std_error < 0.05)
+
+
+def test_a_linear_groups_effect_is_the_fit_on_its_rows():
+    effect = fitted(iv.LinearIV(), clusters="town").average_derivative(by="site")
+    alone = fitted(iv.LinearIV(), DATA[DATA.site == "north"], clusters="town").estimator
+    assert effect.conf_int()[1] == pytest.approx(alone.conf_int()[0])
+
+
+def test_ranges_of_the_treatment_share_one_curve():
+    data = DATA.assign(x=2 * z + u, y=(2 * z + u) ** 2 / 2 + u)
+    effect = fitted(iv.MinimaxIV(), data).average_derivative(by=data.x > 0, n_repeats=1)
+    assert effect.estimate == pytest.approx(data.x.groupby(data.x > 0).mean().to_numpy(), abs=0.1)
+    assert "share one function" in str(effect)
+
+
+def test_groups_that_follow_the_outcome_or_the_instrument_are_not_silent():
+    model = fitted(iv.LinearIV())
+    with pytest.raises(ValueError, match="by is computed from the outcome"):
+        model.average_derivative(by=DATA.y > 0)
+    with pytest.warns(UserWarning, match="The instruments predict by"):
+        model.average_derivative(by=DATA.x + e > 0)
+    with pytest.raises(ValueError, match="town=0 has only 1 of the clusters"):
+        fitted(iv.LinearIV(), DATA.assign(town=DATA.town % 20), clusters="town").average_derivative(
+            by="town"
+        )
+
+
+@ESTIMATORS
+@pytest.mark.parametrize("controls", ["w", "w + age"])
+def test_the_effect_along_a_covariate_follows_its_curve(estimator, controls):
+    data = DATA.assign(y=DATA.x * np.tanh(age) + w + u)
+    curve = fitted(estimator, data, controls).effect_curve(along="age", n_repeats=1)
+    lower, upper = curve.uniform
+    assert np.all((lower < np.tanh(curve.x)) & (np.tanh(curve.x) < upper))
+    assert np.median(upper - lower) < 0.3
+
+
+def test_a_straight_effect_curve_is_two_stage_least_squares_with_an_interaction():
+    data = DATA.assign(y=DATA.x * age + w + u)
+    curve = fitted(iv.LinearIV(), data, "w + age").effect_curve(along="age", at=[0], n_terms=2)
+    line = iv.from_formula("y ~ w + age + [x + x:age ~ z + z:age]", data, iv.LinearIV()).estimator
+    assert curve.estimate == pytest.approx(line.coef_[0], abs=line.std_errors_[0] / 5)
+    assert curve.std_error == pytest.approx(line.std_errors_[0], rel=0.05)
+
+
+def test_an_effect_curve_has_no_band_where_the_instrument_does_nothing():
+    data = DATA.assign(x=z * (age > 0) + u)
+    with pytest.warns(iv.WeakInstrumentWarning, match="age = -1"):
+        curve = fitted(iv.LinearIV(), data).effect_curve(along="age", at=[-1.5, 1])
+    assert np.isinf(curve.std_error).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"along": "y"}, "computed from the outcome"),
+        ({"along": "x"}, "along is an endogenous column"),
+        ({"along": "site"}, "must be numeric"),
+        ({"column": "w"}, "needs an endogenous column"),
+        ({"at": [9]}, "outside the range of age"),
+    ],
+)
+def test_an_effect_curve_names_bad_input(changes, cause):
+    with pytest.raises(ValueError, match=cause):
+        fitted(iv.LinearIV()).effect_curve(**{"along": "age"} | changes)
