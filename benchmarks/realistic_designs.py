@@ -42,6 +42,10 @@ class Case:
         before, after = (model.predict(self.data.assign(x=each)) for each in (low, high))
         return np.average((after - before) / (high - low), weights=self.data.get("weight"))
 
+    def curve(self, x):
+        """What x adds to y, in a `mixed` case."""
+        return _curve(x, self.traits)
+
     def reference(self):
         """The slope and standard error of two-stage least squares that is told the shared part."""
         plain = iv.LinearIV(method="2sls", cov_type="hc0")
@@ -123,6 +127,10 @@ def _instrument(kind, latent, rng):
     return z, _standard(z)
 
 
+def _curve(x, traits):
+    return x + (traits["curve"] == "bend") * np.hypot(x, 1)
+
+
 def mixed(seed, kinds=CONTROLS, **chosen):
     """A draw of every trait that is not `chosen`, with one of the `kinds` of controls."""
     rng = np.random.default_rng([11, seed])
@@ -161,7 +169,7 @@ def mixed(seed, kinds=CONTROLS, **chosen):
         "uneven": noise * (0.3 + np.abs(push)),
     }[traits["noise"]]
     bend = traits["curve"] == "bend"
-    y = x + bend * np.hypot(x, 1) + 1.5 * shared + hidden + 0.7 * noise
+    y = _curve(x, traits) + 1.5 * shared + hidden + 0.7 * noise
     slope = np.average(1 + bend * x / np.hypot(x, 1), weights=data.get("weight"))
     return Case(data.assign(x=x, y=y, shared=shared), list(named), ["z"], slope, traits)
 

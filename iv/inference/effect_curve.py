@@ -13,7 +13,7 @@ from iv.inference.band import Band, grid
 from iv.inference.calibration import Calibrated
 from iv.inference.engine import CrossFit
 from iv.inference.estimands import assumptions
-from iv.inference.functionals import derivative, difference, treatment
+from iv.inference.functionals import contrast, derivative, treatment
 from iv.inference.groups import moved_by_instruments, refuse_outcome
 from iv.inference.question import Question
 from iv.inference.setup import Setup
@@ -70,7 +70,7 @@ def effect_curve(
         terms, _ = derivative(setup, table, key, None)
         label = f"Slope of {setup.outcome} in {table.name_of(key)}"
     else:
-        terms = difference(table.changed(key, values[0]), table.changed(key, values[1]))
+        terms = contrast(setup, table, key, values)
         label = f"Effect of {table.name_of(key)}: {values[1]} vs {values[0]}"
     question = Question.of(setup, terms)
     equation = _equation(setup, question)

@@ -88,6 +88,11 @@ def derivative(
     heaped = np.bincount(codes, weights[weights > 0])[np.bincount(codes) > 1].max(initial=0)
     coarse = _may_jump(setup, table, key) or (setup.problem.is_flexible and heaped > _MASS_POINT)
     if step is None:
+        if term := table.jump_in(key):
+            raise ValueError(
+                f"The term {term} jumps as {key} changes, so it has no slope. Use shift_effect or"
+                " contrast_effect, or give a step."
+            )
         step = _default_step(used, weights[weights > 0], coarse)
     if not 0 < step < np.inf:
         raise ValueError(f"step must be a positive number, but is {step!r}.")
@@ -163,14 +168,27 @@ def contrast_effect(
     """
     setup = Setup.of(estimator, X, y, keywords)
     table, key = treatment(setup, column)
-    before, after = values
-    terms = difference(table.changed(key, before), table.changed(key, after))
+    (before, after), terms = values, contrast(setup, table, key, values)
     name = f"{table.name_of(key)}: {after} vs {before}"
     quantity = (
         f"the change in {setup.outcome} as {table.name_of(key)} goes from {before} to {after}"
     )
     estimand = Estimand.of(setup, "Average contrast", quantity)
     return effect_of(cross_fit(setup, terms, name), estimand, setup)
+
+
+def contrast(setup: Setup, table: Table, key: Any, values: tuple[Any, Any]) -> list[Term]:
+    """The terms of the change between two values of a column. Only a line is known past the
+    data."""
+    if table.is_numeric(key) and (setup.problem.is_flexible or not table.is_plain(key)):
+        own = table.numbers(key)[setup.problem.counted]
+        low, high = np.nanmin(own), np.nanmax(own)
+        if not low <= min(values) <= max(values) <= high:
+            raise ValueError(
+                f"values is {values}, but {table.name_of(key)} runs from {low:g} to {high:g}. Pass"
+                " values= within that range."
+            )
+    return difference(table.changed(key, values[0]), table.changed(key, values[1]))
 
 
 def difference(before: Table, after: Table, divisor: Array | float = 1.0) -> list[Term]:

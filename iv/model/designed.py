@@ -13,6 +13,8 @@ from iv.model.variables import column_for
 from oracles import Array
 from saddleplay.tables.table import Table
 
+_POINTS, _ROUNDS, _MOST_TERMS = 200, 3, 20  # of the search for a jump
+
 
 @frozen(eq=False)
 class Designed(Table):
@@ -47,11 +49,16 @@ class Designed(Table):
             )
         return [alias for alias, use in variables.uses.items() if use.name == key]
 
+    def is_numeric(self, key: Any) -> bool:
+        return all(self.values[alias].dtype.kind in "fiu" for alias in self._aliases(key))
+
+    def is_plain(self, key: Any) -> bool:
+        return all(self.terms.variables.uses[alias].kind == "term" for alias in self._aliases(key))
+
     def numbers(self, key: Any) -> Array:
-        for alias in self._aliases(key):
-            if self.values[alias].dtype.kind != "f":
-                raise ValueError(f"The formula takes {key} as categories, so it has no slope.")
-        return np.asarray(self.values[alias])
+        if not self.is_numeric(key):
+            raise ValueError(f"The formula takes {key} as categories, so it has no slope.")
+        return np.asarray(self.values[self._aliases(key)[0]], float)
 
     def changed(self, key: Any, values: Any) -> Designed:
         changed = self.values.copy()
@@ -59,6 +66,25 @@ class Designed(Table):
             column = np.broadcast_to(np.asarray(values), len(self))
             changed[alias] = column_for(self.terms.variables.uses[alias], column, changed[alias])
         return Designed.of(self.terms, changed, self.label)
+
+    def jump_in(self, key: Any) -> str | None:
+        """Along the variable, each term's largest change is narrowed down. A jump does not
+        shrink."""
+        if self.is_plain(key):
+            return None
+        values = self.numbers(key)
+        seen = np.nanquantile(values, np.linspace(0, 1, _POINTS), method="nearest")
+        for k in self.dependents(key)[:_MOST_TERMS]:
+            row, sizes = np.abs(self.columns[k]).argmax(), []
+            points = np.union1d(seen, np.linspace(seen[0], seen[-1], _POINTS))
+            for _ in range(_ROUNDS):
+                column = self.pick(np.full(len(points), row)).changed(key, points).columns[k]
+                place = np.abs(np.diff(column)).argmax()
+                sizes.append(abs(column[place + 1] - column[place]))
+                points = np.linspace(points[place], points[place + 1], _POINTS)
+            if sizes[-1] > sizes[0] / 10:
+                return str((self.names or ())[k])
+        return None
 
     def name_of(self, key: Any, default: str | None = None) -> str:
         return str(key)

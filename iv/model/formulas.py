@@ -6,13 +6,14 @@ import re
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
-import numpy as np
+from attrs import evolve
 
 from iv.model.designed import Designed
 from iv.model.terms import Terms, named_errors
 from iv.model.variables import Variables
 from oracles import Array
 from saddleplay.tables.columns import as_frame
+from saddleplay.tables.table import Table
 
 _FORM = "A formula must have the form y ~ controls + [endogenous ~ instruments]."
 
@@ -36,35 +37,33 @@ def read_formula(formula: str, data: Any, used: Array | None) -> tuple[dict[str,
         roles = _parse(aliased)
     _check_roles(roles, variables)
     values = variables.read(data)
+    index, rows = values.index, None
     if used is not None:
         if len(used) != len(values):
             raise ValueError(
                 f"sample_weight has {len(used)} rows, but the data have {len(values)}."
             )
-        index = values.index
-        values = values.iloc[np.where(used, np.arange(len(used)), used.argmax())].set_axis(index)
-    for name in values.select_dtypes("category"):
-        values[name] = values[name].cat.remove_unused_categories()
-    fitted = values if used is None else values[used]
+        values, rows = values[used].copy(), (used.cumsum() - 1).clip(min=0)
+    for alias, use in variables.uses.items():
+        if use.kind in ("term", "label") and values[alias].dtype == "category":
+            values[alias] = values[alias].cat.remove_unused_categories()
 
-    terms = Terms.learn(roles.endogenous, roles.controls, variables, fitted)
-    terms.check_row_by_row(fitted)
-    outcome = Terms.learn(roles.outcome, [], variables, fitted).table(values, "y")
-    if len(outcome.columns) != 1 or any(
-        values[a].dtype == "category" for a in values if a in roles.outcome
-    ):
-        raise ValueError(
-            f"The outcome {variables.spelled(roles.outcome[0])} must be one numeric column."
-        )
-    arguments = {"X": Designed.of(terms, values[list(terms.variables.uses)], "X"), "y": outcome}
+    def table(own: list[Any], label: str) -> Table:
+        return Terms.learn(own, [], variables, values).table(values, label)
+
+    terms = Terms.learn(roles.endogenous, roles.controls, variables, values)
+    terms.check_row_by_row(values)
+    X = Designed.of(terms, values[list(terms.variables.uses)], "X")
+    tables = {"X": X, "y": table(roles.outcome, "y")}
+    outcome = variables.spelled(roles.outcome[0])
+    if tables["y"].names != (outcome,):
+        raise ValueError(f"The outcome {outcome} must be one numeric column.")
     if roles.endogenous:
-        own = [
-            term for term in roles.instruments if term not in roles.controls
-        ] or roles.instruments
-        arguments["instruments"] = Terms.learn(own, [], variables, fitted).table(
-            values, "instruments"
-        )
-    return arguments, [terms.names[k] for k in range(terms.leading)]
+        excluded = [term for term in roles.instruments if term not in roles.controls]
+        tables["instruments"] = table(excluded or roles.instruments, "instruments")
+    if rows is not None:  # each unused row becomes a copy of a used one
+        tables = {name: evolve(own.pick(rows), index=index) for name, own in tables.items()}
+    return tables, list(terms.names[: terms.leading])
 
 
 def _parse(formula: str) -> Roles:
@@ -126,8 +125,13 @@ def _check_roles(roles: Roles, variables: Variables) -> None:
         readers = {name: (kind, t) for kind, t in others for name in variables.among([t]).names}
         if own and set(own) <= set(readers):
             kind, reader = readers[own[0]]
-            inside = role == "endogenous" and kind == "control"
+            advice = "Remove it."
+            if role == "endogenous":
+                advice = (
+                    f"If {own[0]} is endogenous, keep it only inside the brackets, before the ~."
+                )
+                advice += " If it is a control, list only its interactions there."
             raise ValueError(
                 f"The {kind} {variables.spelled(reader)} uses the {role} {own[0]}, so it shares"
-                f" its noise. {'Keep it only inside the brackets' if inside else 'Remove it'}."
+                f" its noise. {advice}"
             )

@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
+from iv.model.expressions import check_expression, require_values
 from iv.model.variables import Variables
 from oracles import Array
 from saddleplay.tables.schema import MAX_CATEGORIES, MAX_INDICATOR_CELLS, MAX_UNABSORBED
 from saddleplay.tables.table import Table
 
-_FILLS_GAPS = re.compile(r"fillna|(is|not)(na|null)|isfinite|nan_to_num")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _SAMPLED_ROWS = 50
 
 
@@ -43,8 +44,10 @@ class Terms:
 
         terms = [*controls, *leading]
         variables = variables.among(terms)
-        _require_values(terms, variables, values)
+        require_values(_factors(terms), variables, values)
         with named_errors(variables):
+            for expression in _expressions(terms):
+                check_expression(expression, variables, values)
             factors = [term for term in controls if _is_large_factor(term, values)]
             # The controls come first, so that an interaction never takes over their columns.
             encoded = [term for term in terms if term not in factors]
@@ -73,7 +76,7 @@ class Terms:
 
     def table(self, values: Any, label: str) -> Table:
         """The terms' columns, on a frame of the variables."""
-        _require_values(self.sources, self.variables, values)
+        require_values(_factors(self.sources), self.variables, values)
         with named_errors(self.variables):
             matrix = self.spec.get_model_matrix(values, context=_transforms())
             labels = [_labels(term, values) for term in self.factors]
@@ -85,10 +88,7 @@ class Terms:
     def check_row_by_row(self, values: Any) -> None:
         """Refuse a term such as a deviation from a mean, a rank or a lag. Rows that hold a
         variable's extremes or gaps would show it if they stood alone, as would a few in reverse."""
-        factors = {
-            f.expr for t in self.sources for f in t.factors if f.eval_method.value == "python"
-        }
-        for expression in sorted(factors):
+        for expression in _expressions(self.sources):
             own = values[list(self.variables.among([expression]).uses)]
             evaluate = partial(_evaluated, expression, state=self.spec.transform_state)
             whole, ranked = evaluate(own), own.select_dtypes("number")
@@ -105,6 +105,14 @@ class Terms:
                     )
 
 
+def _factors(terms: Sequence[Any]) -> list[Any]:
+    return list(dict.fromkeys(factor for term in terms for factor in term.factors))
+
+
+def _expressions(terms: Sequence[Any]) -> list[str]:
+    return [each.expr for each in _factors(terms) if each.eval_method.value == "python"]
+
+
 @contextmanager
 def named_errors(variables: Variables) -> Iterator[None]:
     """Gives formulaic's errors as `ValueError`s, in the columns' own names."""
@@ -117,7 +125,9 @@ def named_errors(variables: Variables) -> Iterator[None]:
             yield
     except (DataMismatchWarning, FormulaicError, NameError, SyntaxError, ValueError) as error:
         cause = error.__cause__ if isinstance(error.__cause__, DataMismatchWarning) else error
-        message = variables.spelled(cause)
+        message = variables.spelled(_COLOUR.sub("", str(cause)))
+        if isinstance(error, SyntaxError) or "is not present" in message:
+            message += " Check the names, and write arithmetic or a chain of methods inside I(...)."
         if isinstance(cause, DataMismatchWarning):
             found = message.partition(": ")[2].partition(". ")[0]
             message = f"A term has a category that the fit never saw: {found}."
@@ -160,17 +170,6 @@ def _same(first: Array, second: Array) -> bool:
         return np.array_equal(first, second)
     slack = 1e-12 * np.abs(first * 1.0).max(initial=0)
     return np.allclose(first, second, rtol=1e-9, atol=slack, equal_nan=True)
-
-
-def _require_values(terms: Sequence[Any], variables: Variables, values: Any) -> None:
-    """A comparison or an indicator would turn a gap into a zero, so gaps are refused beforehand,
-    unless the term fills them."""
-    factors = [f for term in terms for f in term.factors if not _FILLS_GAPS.search(f.expr)]
-    for alias, use in variables.among(factors).uses.items():
-        if count := values[alias].isna().sum():
-            raise ValueError(
-                f"{use.name} is missing (NaN) in {count} rows. Drop or fill those rows."
-            )
 
 
 def _categories(factor: Any, values: Any) -> Any:

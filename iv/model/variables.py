@@ -13,6 +13,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from attrs import frozen
 
+from saddleplay.tables.columns import as_frame
 from saddleplay.tables.table import Table, levels_of
 
 _TOKEN = re.compile(
@@ -24,8 +25,8 @@ _MODULES = ("np", "contr")
 
 
 class Use(NamedTuple):
-    """A column, and what a formula takes it for: a "value", which is a number or a category; a
-    "label", inside C(); a "flag", beside a logical operator; or "raw", before .dt or .str."""
+    """A column, and what a formula takes it for: a "term" of its own; a "label", inside C(); a
+    "flag", beside a logical operator; or any other "operand" of a Python expression."""
 
     name: str
     kind: str
@@ -90,18 +91,23 @@ class Variables:
 
 
 def column_for(use: Use, data: Any, like: Any = None) -> Any:
-    """One column as floats, flags, a pandas categorical, or as it is."""
+    """One column as floats, flags or a pandas categorical. An operand keeps its text or its
+    dates."""
     import pandas as pd
 
-    was_labels = like is not None and isinstance(like.dtype, pd.CategoricalDtype)
-    as_labels = use.kind in ("label", "raw") or was_labels
+    is_operand = use.kind in ("operand", "flag")
+    if is_operand and (kept := _as_it_is(data)) is not None:
+        return kept
+    was_labels = like is not None and like.dtype.kind == "O"
+    as_labels = use.kind == "label" or was_labels
     (values,) = (Table.read_labels if as_labels else Table.read)(data, "the data").columns
-    if use.kind == "raw":
-        return values
     if not (as_labels or values.dtype == object):
         return values > 0 if use.kind == "flag" and np.isin(values, (0, 1)).all() else values
     if like is not None and not was_labels:
         raise ValueError(f"{use.name} holds text or categories, but was numeric in the fit.")
+    if is_operand:
+        dtype = like.dtype if like is not None else _declared_type(values)
+        return pd.array(values, dtype)
     codes, found = pd.factorize(values)
     found = found.astype(values.dtype)
     levels = like.cat.categories if was_labels else pd.Index(list(levels_of(found)))
@@ -113,6 +119,29 @@ def column_for(use: Use, data: Any, like: Any = None) -> Any:
         )
     renumbered = np.array([*(numbers[each] for each in pd.Index(found)), -1])
     return pd.Categorical.from_codes(renumbered[codes], levels, ordered=True)
+
+
+def _as_it_is(data: Any) -> Any:
+    """An operand that plain floats would change: dates, long integers, or short floats. The last
+    become the decimals that they print as, so that a stored 0.2 is not above 0.2."""
+    series = as_frame(data, "the data")
+    if series is None:
+        return np.asarray(data) if np.asarray(data).dtype.kind in "mM" else None
+    if series.dtype.is_temporal():
+        is_pandas = series.implementation.is_pandas()
+        return data.array if is_pandas else series.to_numpy()
+    if series.dtype == nw.Float32:
+        return np.asarray(series.fill_null(np.nan).to_numpy(), np.float32).astype(str).astype(float)
+    if series.dtype.is_integer() and not series.null_count() and series.abs().max() > 2**53:
+        return series.to_numpy()
+    return None
+
+
+def _declared_type(values: Any) -> Any:
+    import pandas as pd
+
+    levels = (values.dtype.metadata or {}).get("levels")
+    return object if levels is None else pd.CategoricalDtype(levels, ordered=True)
 
 
 def _column_in(word: str, after: str, columns: Collection[Any]) -> tuple[str | None, str]:
@@ -130,8 +159,12 @@ def _column_in(word: str, after: str, columns: Collection[Any]) -> tuple[str | N
 def _kind(before: str, after: str) -> str:
     if re.search(r"\bC\($", before) and after.startswith((")", ",")):
         return "label"
-    if re.match(r"\.(dt|str)\b", after):
-        return "raw"
-    inside = before.count("(") + before.count("{") > before.count(")") + before.count("}")
-    logical = before.endswith(("&", "|", "~")) or after.startswith(("&", "|"))
-    return "flag" if inside and logical else "value"
+    opened: list[bool] = []  # for each open bracket, whether it begins Python code
+    for match in re.finditer(r"[\w.]\(|\{|\(|[)}]", before):
+        opened = opened[:-1] if match[0] in ")}" else [*opened, match[0] != "("]
+    if not (any(opened) or after.startswith(".")):
+        return "term"
+    if before.endswith("(") and after.startswith(")") and not opened[-1]:
+        before, after = before[:-1].rstrip(), after[1:].lstrip()
+    logical = before.endswith(("&", "|", "~", "^")) or re.match(r"[&|]|\^\s*[^\d\s]", after)
+    return "flag" if logical and any(opened) else "operand"

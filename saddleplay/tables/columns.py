@@ -1,6 +1,7 @@
 """Arrays and data frames as columns: floats with NaN for missing, or text with None."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -19,9 +20,11 @@ _DATE = re.compile(
 )
 # As people write them: with a currency, a percent sign, brackets or any minus, and any separators.
 _NUMBER = re.compile(
-    r"""[-+\u2212\u2013('"=$€£¥\s]*([A-Z]{3}\s)?[-\u2212]?[.,]?\d[\d,.'\u2019\s]*([eE][-+]?\d+)?"""
-    r"""(\s[A-Z]{3})?[-)"%$€£¥\s]*"""
+    r"""[-+\u2212\u2013('"=$\s]*([A-Z]{3}\s)?[-\u2212]?[.,]?\d[\d,.'\u2019\s]*([eE][-+]?\d+)?"""
+    r"""(\s[A-Z]{3})?[-)"%$\s]*"""
 )
+_GAP = re.compile(r"\.[a-z]?|-*|\?|n/?a|#.*", re.IGNORECASE)  # Stata's and spreadsheets' marks
+_UNIT, _FEW_LABELS = re.compile(r"(?<=\d)\s?[^\W\d_]{1,5}\.?$"), 20
 
 
 def as_frame(data: Any, label: str) -> Any:
@@ -152,10 +155,10 @@ def _objects(values: Array, title: str, are_labels: bool = False) -> Array:
             f"{title} holds dates as text, such as {min(dates, key=str)!r}. Convert it to a number"
             " of days, or to a categorical type if each date is a label."
         )
-    if 2 * sum(map(_is_number, distinct)) > len(distinct):
+    if numbers := _numbers_among(distinct):
         raise ValueError(
             f"{title} holds numbers as text, such as"
-            f" {min(filter(_is_number, distinct), key=str)!r}. Convert it to a numeric type, or to"
+            f" {min(numbers)!r}. Convert it to a numeric type, or to"
             " a categorical one if these are labels."
         )
     return values
@@ -165,5 +168,16 @@ def _has_text(cells: Array) -> bool:
     return any(isinstance(each, str) for each in cells.flat)
 
 
-def _is_number(value: Any) -> bool:
-    return _NUMBER.fullmatch(str(value).strip()) is not None
+def _numbers_among(distinct: Array) -> list[str]:
+    """The texts that are numbers, if most are, apart from marks for a gap. Many numbers may share a
+    unit. A few that do, such as "5 years" and "10 years", are more likely labels."""
+    texts = [text for each in distinct if not _GAP.fullmatch(text := str(each).strip())]
+    units = [match[0] for text in texts if (match := _UNIT.search(text))]
+    shared = len(units) > _FEW_LABELS and len(set(units)) == 1
+
+    def bare(text: str) -> str:
+        text = "".join("$" if unicodedata.category(each) == "Sc" else each for each in text)
+        return re.sub(r"^[A-Z]{1,2}\$", "$", text.removesuffix(units[0]) if shared else text)
+
+    numbers = [text for text in texts if _NUMBER.fullmatch(bare(text))]
+    return numbers if 2 * len(numbers) > len(texts) else []

@@ -116,6 +116,18 @@ class Table:
         """The positions of the columns that `changed` moves."""
         return [self.position(key)]
 
+    def is_numeric(self, key: Any) -> bool:
+        """Whether `numbers` can give this column."""
+        return bool(self.columns[self.position(key)].dtype != object)
+
+    def is_plain(self, key: Any) -> bool:
+        """Whether every column that it moves is a line in it."""
+        return True
+
+    def jump_in(self, key: Any) -> str | None:
+        """The name of any column that jumps as this one changes smoothly."""
+        return None
+
     def sources(self, positions: Sequence[int]) -> list[Hashable]:
         """The keys that move the columns at these positions."""
         return [self.names[position] if self.names else position for position in positions]

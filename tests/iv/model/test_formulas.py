@@ -121,6 +121,10 @@ def test_a_spoiled_column_of_a_generated_frame_is_named(seed):
         ("y ~ w.shift(1, fill_value=0) + [x ~ z]", "depends on other rows"),
         ("y ~ w.clip(upper=w.quantile(0.995)) + [x ~ z]", "depends on other rows"),
         ("y ~ np.log(w) + [x ~ z]", r"np.log\(w\)"),
+        ("y ~ I(w > 1 & (z > 0)) + [x ~ z]", "Put brackets round each"),
+        ("I((y > 0) + (y > 2)) ~ [x ~ z]", "do not add up as numbers"),
+        ("y ~ I(w^2) + [x ~ z]", r"Write \*\*"),
+        ("y ~ w.abs().pow(2) + [x ~ z]", r"inside I\("),
         ("y ~ wage + [x ~ z]", "wage"),
     ],
 )
@@ -149,13 +153,15 @@ def test_a_gap_is_an_error_inside_a_comparison_unless_the_term_fills_it():
     gappy = DATA.assign(w=DATA.w.mask(DATA.index < 3))
     with pytest.raises(ValueError, match=r"w is missing \(NaN\) in 3 rows"):
         linear("y ~ I(w > 0) + [x ~ z]", gappy)
+    with pytest.raises(ValueError, match="w is missing"):
+        linear("y ~ I((w > 0) & z.notna()) + [x ~ z]", gappy)
     assert linear("y ~ w.fillna(0) + [x ~ z]", gappy).estimator.coef_ == pytest.approx(
         linear("y ~ w + [x ~ z]", gappy.fillna(0)).estimator.coef_
     )
 
 
 def test_a_row_of_no_weight_teaches_a_transform_nothing():
-    formula, kept = "y ~ bs(w, df=5) + [x ~ z]", DATA.index >= 40
+    formula, kept = "y.rank() ~ bs(w, df=5) + [x ~ I(z > z.mean())]", DATA.index >= 40
     spoiled = DATA.assign(w=DATA.w.where(kept, 50.0), y=DATA.y.where(kept))
     assert linear(formula, spoiled, sample_weight=kept).estimator.coef_ == pytest.approx(
         linear(formula, DATA[kept]).estimator.coef_
@@ -204,6 +210,10 @@ def test_a_bare_categorical_is_labels_and_no_number():
         lambda v: f"({-v:.2f})" if v < 0 else f"{v:.2f}",
         lambda v: f"{v:.2f}".replace("-", "\u2212"),
         "{:.2f} EUR".format,
+        "{:.0f} kr".format,
+        "R$ {:.0f}".format,
+        "\u20b9{:.0f}".format,
+        lambda v: [".", ".a", "0", "1"][int(v) % 4],
         "{:.1%}".format,
         lambda v: f"{pd.Timestamp('2020') + pd.Timedelta(days=int(v)):%d-%b-%y}",
     ],
@@ -212,3 +222,53 @@ def test_a_spreadsheets_numbers_are_never_taken_for_categories(spell):
     saved = DATA.assign(w=(1000 * DATA.w).map(spell)).to_csv(index=False)
     with pytest.raises(ValueError, match=r"'w' of the data holds (numbers|dates) as text"):
         linear("y ~ w + [x ~ z]", pd.read_csv(io.StringIO(saved)))
+
+
+K = np.arange(N) % 4
+MIXED = DATA.assign(
+    short=(K / 10).astype("float32"),
+    long=10**17 + K,
+    day=pd.Timestamp("2020-05-30") + pd.to_timedelta(K, "D"),
+    text=np.array(list("abcd"))[K],
+    grade=pd.Categorical.from_codes(K + (K > 1), list("vwxyz"), ordered=True),
+    odd=K % 2,
+    high=K // 2,
+)
+
+
+@pytest.mark.parametrize(
+    ("term", "column"),
+    [
+        ("I(short > 0.2)", K > 2),
+        ("I(long % 10)", K),
+        ("I(day >= '2020-06-01')", K > 1),
+        ("I(day.dt.month)", K > 1),
+        ("I(text.map({'a': 1, 'b': 2, 'c': 5, 'd': 5}))", np.array([1, 2, 5, 5])[K]),
+        ("I(grade >= 'x')", K > 1),
+        ("I((odd) & ~(high))", K == 1),
+        ("I(odd ^ high)", (K == 1) | (K == 2)),
+    ],
+)
+def test_an_expression_sees_a_column_as_its_user_does(term, column):
+    model = linear(f"y ~ {term} + [x ~ z]", MIXED)
+    by_hand = linear("y ~ own + [x ~ z]", DATA.assign(own=column))
+    assert model.estimator.coef_ == pytest.approx(by_hand.estimator.coef_)
+    assert model.predict(MIXED[:3]) == pytest.approx(model.predict(MIXED)[:3])
+
+
+@pytest.mark.parametrize("term", ["I(grade == 1)", "grade.isin([3, 4])", "I(text == 'A')"])
+def test_a_comparison_with_no_level_is_refused(term):
+    with pytest.raises(ValueError, match="is no level of"):
+        linear(f"y ~ {term} + [x ~ z]", MIXED)
+
+
+def test_a_term_that_jumps_has_no_slope_but_a_kink_has():
+    data = DATA.assign(years=(2 * DATA.x).round(), d=1 + (DATA.x > 0))
+    for term in "I(years > 0)", "I(x > 0)", "I(d == 2)", "np.floor(x)":
+        with pytest.raises(ValueError, match="jumps as"):
+            linear(f"y ~ [{term} ~ z]", data).average_derivative()
+    kink = linear("y ~ [I(x * (x > 0)) ~ z]")
+    slope = kink.estimator.coef_[0] * np.mean(DATA.x > 0)
+    assert kink.average_derivative().estimate == pytest.approx(slope, rel=0.01)
+    with pytest.raises(ValueError, match="d runs from 1 to 2"):
+        linear("y ~ [I(d == 2) ~ z]", data).contrast_effect()

@@ -1,0 +1,22 @@
+import numpy as np
+
+import iv
+from benchmarks import realistic_designs
+from iv.inference import engine
+
+
+def test_scaling_the_representer_keeps_a_skewed_treatments_interval_tight(monkeypatch):
+    traits = {"treatment": "skewed", "controls": "jump", "sampling": "independent", "rows": 1000}
+    cases = [
+        realistic_designs.mixed(seed, **traits, strength=150, instrument="normal")
+        for seed in range(16)
+    ]
+    models = [case.fit(iv.EnsembleIV(n_iter=1, tol=9)) for case in cases]
+
+    def worst():
+        errors = [each.average_derivative(n_repeats=1).std_error for each in models]
+        return np.max(np.divide(errors, [case.reference()[1] for case in cases]))
+
+    assert worst() < 4
+    monkeypatch.setattr(engine, "stretches", lambda remaining, added: np.ones(len(added)))
+    assert worst() > 8
