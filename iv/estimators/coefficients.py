@@ -17,6 +17,9 @@ WEAK_NOTE = (
     "Where the instruments are weak, a standard error would mislead. The interval and the p-value"
     " come from a score test, which allows for that."
 )
+_ALONE_NOTE = (
+    "An estimate that rests on one row or cluster has no interval, since its noise cannot be seen."
+)
 
 
 @frozen(eq=False)
@@ -35,17 +38,22 @@ class Coefficients:
     tests: Mapping[int, ScoreTest | None]
 
     @property
+    def notes(self) -> list[str]:
+        """On any estimate with no degrees of freedom, whose error must be infinite."""
+        return [_ALONE_NOTE] * bool(np.any(self.freedom == 0))
+
+    @property
     def p_values(self) -> Array:
         """Two-sided, of a value of zero."""
         ratios = np.abs(self.estimates) / np.maximum(self.errors, 1e-300)
-        p_values = np.asarray(2 * stdtr(self.freedom, -ratios))
+        p_values = np.asarray(2 * stdtr(np.maximum(self.freedom, 1), -ratios))
         for k, test in self.tests.items():
             p_values[k] = 1.0 if test is None else test.p_value(0.0)
         return p_values
 
     def intervals(self, level: float) -> Array:
         """Of shape (k, 2)."""
-        margins = stdtrit(self.freedom, (1 + check_level(level)) / 2) * self.errors
+        margins = stdtrit(np.maximum(self.freedom, 1), (1 + check_level(level)) / 2) * self.errors
         ends = self.estimates[:, None] + np.outer(margins, [-1, 1])
         for k, test in self.tests.items():
             ends[k] = span(test, level)

@@ -10,9 +10,10 @@ from scipy.special import chdtrc
 
 from iv.estimators.score_tests import ScoreTest, WeakestTreatment
 from iv.first_stage.stage import FirstStage
-from iv.model.clusters import Clusters, Contributions
+from iv.model.clusters import Clusters, Contributions, freedom_of
 from oracles import Array
 from saddleplay.linalg import whiten
+from saddleplay.slices import chunks
 
 
 class FirstStageFit(NamedTuple):
@@ -106,6 +107,17 @@ class LinearFit:
             restored = stage.left_out(self.residual[:, None], stage.fitted, way)
             each.append(way.covariance(stage.contributions(self.representers, restored)))
         return clusters.combined(each)
+
+    @property
+    def freedom(self) -> Array:
+        """Of each one's jackknife variance. A cluster counts by its share of the representer."""
+        stage, weights = self.stage, self.stage.equation.weights
+        units = self.representers / np.linalg.norm(stage.root @ self.representers, axis=0)
+        shares = (
+            (rows, stage.design.times(units, rows) ** 2 * weights[rows, None])
+            for rows in chunks(len(weights), stage.design.width)
+        )
+        return freedom_of(stage.equation.clusters.effective(shares))
 
     def tests(self, weak: WeakestTreatment) -> list[ScoreTest]:
         """One for each of the `sizes`. The stage is that of the leave-out instruments."""

@@ -118,7 +118,10 @@ class LinearIV(SingleEquation, Exported):
         tests = dict.fromkeys(places.tolist() if strength < STRONG_F else ())
         if tests and (weak := WeakestTreatment.among([stage])):
             tests = dict(zip(tests, LinearFit.of(stage.jackknifed, line).tests(weak), strict=True))
-        freedom = clusters.fewest - 1 if self.cov_type == "hc0" else staged.problem.freedom
+        freedom = np.full(len(sizes), clusters.fewest - 1.0)
+        if self.cov_type == "jackknife":
+            freedom[places] = fit.freedom
+        errors[freedom == 0] = np.inf
         table = Coefficients(["Intercept", *names], sizes, errors, freedom, tests)
 
         stages, test = linear_fits(stage), None
@@ -169,6 +172,7 @@ class LinearIV(SingleEquation, Exported):
         """The coefficients with their intervals, and the first stage."""
         check_is_fitted(self)
         facts, notes = dict(self._facts), [WEAK_NOTE] * bool(self._coefficients.tests)
+        notes += self._coefficients.notes
         if self._anderson_rubin is not None:
             spans = " and ".join(f"[{a:.4g}, {b:.4g}]" for a, b in self.anderson_rubin(level))
             name = f"Anderson-Rubin set for {next(iter(self.first_stage_))}"

@@ -56,7 +56,7 @@ class Effect(Summarized, Exported):
         return Coefficients(
             self.names,
             self.estimates,
-            np.where(weak, np.inf, errors),
+            np.where(weak | (np.asarray(self.freedom) == 0), np.inf, errors),
             self.freedom,
             {k: tests.get(k) for k in range(len(weak)) if weak[k] or tests.get(k)},
         )
@@ -95,7 +95,8 @@ class Effect(Summarized, Exported):
         notes += [f"It assumes: {' '.join(self.assumptions)}"] * bool(self.assumptions)
         notes += [WEAK_NOTE] * bool(np.any(self.weak))
         unbounded = np.isinf(self._coefficients.intervals(level)).any(axis=1)
-        notes += [_FEW_NOTE] * bool(np.any(unbounded & ~np.asarray(self.weak)))
+        unexplained = unbounded & np.isfinite(self._coefficients.errors)
+        notes += self._coefficients.notes + [_FEW_NOTE] * bool(unexplained.any())
         table = self._coefficients.table(level)
         return Summary(self.title, {**self.facts, **step}, table, [*notes, *self.notes])
 

@@ -11,6 +11,7 @@ from scipy.interpolate import BSpline
 from iv.first_stage.strength import STRONG_F, warn_if_weak
 from iv.inference.band import Band, grid
 from iv.inference.calibration import Calibrated
+from iv.inference.cautions import cautions
 from iv.inference.engine import CrossFit
 from iv.inference.estimands import assumptions
 from iv.inference.functionals import contrast, derivative, treatment
@@ -81,6 +82,7 @@ def effect_curve(
     if not (covariate.min() <= x.min() and x.max() <= covariate.max()):
         raise ValueError(f"at lies outside the range of {name}, where the data say nothing.")
     notes = moved_by_instruments(setup, standardized(basis(covariate), weights), "along")
+    notes += cautions(setup.problem, question)
 
     fit = CrossFit.of(setup, question)
     with one_blas_thread():

@@ -23,6 +23,7 @@ from iv.inference.folds import Fold, FoldFitter, warn_of
 from iv.inference.question import Question
 from iv.inference.riesz import RieszRepresenter, adjoint, adjoint_rows
 from iv.inference.setup import Setup
+from iv.model.clusters import freedom_of
 from iv.model.problem import Problem
 from oracles import Array, Features
 from saddleplay.design_matrix import at
@@ -33,13 +34,19 @@ from saddleplay.threads import one_blas_thread
 @frozen(eq=False)
 class CrossFit:
     """One question's scores under each draw of the folds. `held` has each draw's m(ĝ), residuals
-    and weighted representers, before the `calibration`."""
+    and weighted representers, before the `calibration`.
+
+    `unresolved` is the bias that a smooth curve as large as the noise could cause if ĝ missed it.
+    `inherited` is the `doubt` of the fit that the folds came from, if that is another.
+    """
 
     setup: Setup
     question: Question
     calibration: TwoStage | Rescaling
     held: list[list[Array]]
     draws: list[Calibrated]
+    unresolved: float = 0.0
+    inherited: float = 0.0
 
     @staticmethod
     def of(setup: Setup, question: Question) -> CrossFit:
@@ -48,11 +55,36 @@ class CrossFit:
             calibration = _calibration(setup, question, setup.estimator.leaves_out)
         held = _held_out(setup, question, calibration)
         with one_blas_thread():
+            bias = 0.0
             if isinstance(calibration, TwoStage) and setup.problem.is_flexible:
-                held = _stretched(setup.problem, question, calibration, held)
-            return CrossFit(
-                setup, question, calibration, held, [calibration.apply(*h) for h in held]
-            )
+                held, bias = _stretched(setup.problem, question, calibration, held)
+            draws = [calibration.apply(*each) for each in held]
+        noise = np.sqrt(setup.problem.weights @ draws[0].residuals[-1] ** 2)
+        return CrossFit(setup, question, calibration, held, draws, bias * noise)
+
+    def within(self, setup: Setup, question: Question) -> CrossFit:
+        """The same folds for a part of the population, with the linear step of another problem on
+        the same rows."""
+        factor = question.population / (setup.problem.weights @ question.population)
+        held = [[plain, residuals, factor * q] for plain, residuals, q in self.held]
+        with one_blas_thread():
+            calibration = _calibration(setup, question, setup.estimator.leaves_out)
+            draws = [calibration.apply(*each) for each in held]
+            return CrossFit(setup, question, calibration, held, draws, self.unresolved, self.doubt)
+
+    @property
+    def curved(self) -> bool:
+        """Whether the folds add curves to a linear step."""
+        return isinstance(self.calibration, TwoStage) and self.setup.problem.is_flexible
+
+    @property
+    def freedom(self) -> float:
+        """Of the jackknife variance. A cluster counts by its share of the representers."""
+        problem, found = self.setup.problem, self.draws[0].representers
+        weights = np.array([each.weights for each in problem.conditions])
+        shares = np.sum(found**2 / np.where(weights > 0, weights, np.inf), axis=0)
+        shares /= shares.sum() or 1.0
+        return float(freedom_of(problem.clusters.effective([(slice(None), shares[:, None])]))[0])
 
     @property
     def strength(self) -> float:
@@ -73,21 +105,16 @@ class CrossFit:
         confirm a curve in an endogenous column, it does, and the curve may be false. So whatever
         ĝ's curves add beyond noise counts as two standard errors.
         """
-        problem, question = self.setup.problem, self.question
-        moves_endogenous = (question.moved & problem.domains[question.target].endogenous).any()
-        if not (
-            isinstance(self.calibration, TwoStage) and problem.is_flexible and moves_endogenous
-        ):
-            return 0.0
+        problem = self.setup.problem
+        if not (self.curved and self.question.moves_endogenous(problem)):
+            return self.inherited
         outcomes, excess = np.array([each.outcome for each in problem.conditions]), []
         for draw, (plain, _, representers) in zip(self.draws, self.held, strict=True):
             lines = self.calibration.apply(0 * plain, outcomes, representers)
             gap = draw.influence(draw.residuals) - lines.influence(lines.residuals)
             noise = np.sum(problem.clusters.totals(gap[:, None]) ** 2)
             excess.append(max((draw.estimate - lines.estimate) ** 2 / 4 - noise, 0.0))
-        import os
-
-        return float(np.median(excess)) * (not os.environ.get("NODOUBT"))
+        return float(np.median(excess))
 
     def test(self) -> ScoreTest | None:
         """The score test of the median draw, to which the draws' spread adds noise. None if the
@@ -142,8 +169,9 @@ def _held_out(
 
 def _stretched(
     problem: Problem, question: Question, calibration: TwoStage, held: list[list[Array]]
-) -> list[list[Array]]:
-    """With each draw's representers scaled as `iv.inference.curvature` explains."""
+) -> tuple[list[list[Array]], float]:
+    """With each draw's representers scaled as `iv.inference.curvature` explains, and the largest
+    bias that one of its curves would still cause."""
     plain, residuals, first = held[0]
     lines = calibration.apply(plain, residuals, 0 * first).representers
     beyond = [calibration.apply(*each).representers - lines for each in held]
@@ -155,7 +183,8 @@ def _stretched(
         np.array([lines, *beyond]),
     )
     factors = stretches(values + added[0], added[1:])
-    return [[*each[:2], factor * each[2]] for each, factor in zip(held, factors, strict=True)]
+    scaled = [[*each[:2], factor * each[2]] for each, factor in zip(held, factors, strict=True)]
+    return scaled, float(np.abs(values + added[0] + factors @ added[1:] / len(held)).max())
 
 
 def _default_riesz(problem: Problem) -> MomentEstimator:

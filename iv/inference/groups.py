@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 from scipy.special import chdtri
 
 from iv.first_stage.strength import STRONG_F, StagedProblem
+from iv.inference.engine import CrossFit
 from iv.inference.interacted import interacted, need_shared_effects, strength_within
 from iv.inference.question import Question
 from iv.inference.setup import Setup
@@ -19,18 +20,17 @@ from oracles import Array
 
 _MOST_GROUPS, _LEAST_GROUP, _FEWEST_CLUSTERS = 50, 20, 5
 _CLEAR_P = 1e-4  # for a warning, which chance should almost never give
-_SHARED_EFFECTS = "The groups share the fixed effects, and each has its own linear terms."
+_SHARED_EFFECTS = "The groups share the fixed effects and any curves. Each has its own slopes."
 
 
 @frozen(eq=False)
 class Group:
-    """A question on the `rows` of the whole problem that `setup` holds. The rows are None if
-    the instruments leave nothing to estimate."""
+    """The `fit` of a question on some `rows` of the whole problem. There is none if the instruments
+    leave nothing to estimate."""
 
     name: str
-    setup: Setup
-    question: Question
-    rows: Any
+    fit: CrossFit | None
+    rows: Any = field(factory=lambda: slice(None))
     notes: Sequence[str] = ()
 
 
@@ -42,7 +42,7 @@ def groups_of(setup: Setup, question: Question, name: str) -> Iterator[Group]:
     They then share one g.
     """
     if setup.options.by is None:
-        yield Group(name, setup, question, slice(None))
+        yield Group(name, CrossFit.of(setup, question))
         return
     names, codes = _labels(setup, question.population)
     refuse_outcome(setup, lambda values: _are_ranges(values, codes, question.population), "by")
@@ -58,7 +58,7 @@ def groups_of(setup: Setup, question: Question, name: str) -> Iterator[Group]:
             )
             for code, label in enumerate(names):
                 own = evolve(question, population=question.population & (codes == code))
-                yield Group(label, setup, own, slice(None), [note])
+                yield Group(label, CrossFit.of(setup, own), notes=[note])
             return
     notes = moved_by_instruments(setup, codes[:, None] == np.arange(len(names)), "by")
     if setup.staged.measured and need_shared_effects(setup.problem, question, codes):
@@ -76,13 +76,9 @@ def groups_of(setup: Setup, question: Question, name: str) -> Iterator[Group]:
         own_notes = [
             f"In the group {label}: {n}" for n in staged.notes if n not in setup.staged.notes
         ]
-        own_setup = evolve(setup, staged=staged)
+        own_setup, own = evolve(setup, staged=staged), question.take(rows)
         yield Group(
-            label,
-            own_setup,
-            question.take(rows),
-            rows if staged.strength else None,
-            notes + own_notes,
+            label, CrossFit.of(own_setup, own) if staged.strength else None, rows, notes + own_notes
         )
 
 
@@ -96,14 +92,16 @@ def _with_shared_effects(
     if strong:
         rows = np.flatnonzero(np.isin(codes, strong))
         masks = {k: codes[rows] == k for k in strong}
-        staged, asked = interacted(setup.problem.take(rows), question.take(rows), [*masks.values()])
-        shared = evolve(setup, staged=staged, options=evolve(setup.options, riesz=None))
+        part, asked = evolve(setup, staged=setup.staged.take(rows)), question.take(rows)
+        pooled = CrossFit.of(part, asked)
+        staged, asked = interacted(part.problem, asked, list(masks.values()))
     for k, name in enumerate(names):
         if k in strong:
             own = evolve(asked, population=asked.population & masks[k])
-            yield Group(name, shared, own, rows, [*notes, _SHARED_EFFECTS])
+            fit = pooled.within(evolve(setup, staged=staged), own)
+            yield Group(name, fit, rows, [*notes, _SHARED_EFFECTS])
         else:
-            yield Group(name, setup, question, None)
+            yield Group(name, None)
 
 
 def _labels(setup: Setup, population: Array) -> tuple[list[str], Array]:

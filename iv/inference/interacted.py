@@ -1,7 +1,7 @@
 """Groups that cross the levels of fixed effects, as years cross units.
 
-On a group's own rows the effects would absorb nearly everything. So the groups share them, in one
-linear equation that gives each group its own copy of every column.
+On a group's own rows the effects would absorb nearly everything. So the groups share them and one
+fit, whose last linear step gives each group its own copy of every column.
 """
 
 from __future__ import annotations

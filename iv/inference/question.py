@@ -45,6 +45,10 @@ class Question:
         """The mask of the columns that the probes change."""
         return np.any([(probe.points != self.points).any(axis=0) for probe in self.probes], axis=0)
 
+    def moves_endogenous(self, problem: Problem) -> bool:
+        """Whether the probes change an endogenous column."""
+        return bool((self.moved & problem.domains[self.target].endogenous).any())
+
     def reads_controls(self, problem: Problem) -> bool:
         """Whether adding a function of the controls to g could change the answer."""
         level = sum(factor for _, factor in self.probes)

@@ -11,8 +11,8 @@ from attrs import frozen
 
 from iv.estimators.score_tests import ScoreTest
 from iv.first_stage.strength import STRONG_F, WeakInstrumentWarning, warn_if_weak
+from iv.inference.cautions import cautions
 from iv.inference.effect import Effect
-from iv.inference.engine import CrossFit
 from iv.inference.estimands import Estimand
 from iv.inference.groups import Group, groups_of
 from iv.inference.question import Question
@@ -20,6 +20,12 @@ from iv.inference.setup import Setup
 from iv.model.declaration import Term
 from oracles import Array
 from saddleplay.threads import one_blas_thread
+
+_MATERIAL = 10.0  # standard errors, of which the noise in that bias alone can reach several
+_CURVES_NOTE = (
+    "The instruments cannot tell every curve from a line. The interval assumes that the function"
+    " bends no more than the fit found."
+)
 
 
 @frozen(eq=False)
@@ -56,34 +62,38 @@ def cross_fit(
     """The scores of a functional of the target unknown, by the name of each group. It is averaged
     over the rows of the mask `population`, by default those where that unknown is read."""
     question = Question.of(setup, terms, population)
-    return {group.name: _score(setup, group) for group in groups_of(setup, question, name)}
+    notes = cautions(setup.problem, question)
+    return {group.name: _score(setup, group, notes) for group in groups_of(setup, question, name)}
 
 
-def _score(whole: Setup, group: Group) -> Score:
-    setup, clusters = group.setup, group.setup.problem.clusters
-    subject = (
-        f"the group {group.name}"
-        if whole.options.by is not None
-        else f"{group.name}, on held-out rows,"
-    )
-    if group.rows is None:
+def _score(whole: Setup, group: Group, notes: list[str]) -> Score:
+    shape, fit = (len(whole.problem.clusters.ways), len(whole.problem)), group.fit
+    subject = f"{group.name}, on held-out rows,"
+    if whole.options.by is not None:
+        subject = f"the group {group.name}"
+    if fit is None:
         message = f"The instruments for {subject} are too weak for any estimate."
         warnings.warn(message, WeakInstrumentWarning, stacklevel=5)
-        nothing = np.zeros((len(clusters.ways), 1, len(whole.problem)))
-        return Score(np.full(1, np.nan), nothing, setup.problem.freedom, weak=True)
-    fit = CrossFit.of(setup, group.question)
-    strength = fit.strength
+        return Score(np.full(1, np.nan), np.zeros(shape)[:, None], np.inf, weak=True)
     if whole.staged.strength >= STRONG_F:
-        warn_if_weak(strength, subject, stacklevel=5)
+        warn_if_weak(fit.strength, subject, stacklevel=5)
+    problem, weak = fit.setup.problem, fit.strength < STRONG_F
+    # Where the instruments are strong, a line or a control gets the interval of `LinearIV`.
+    instrumented = problem.equations is None or fit.question.moves_endogenous(problem)
     with one_blas_thread():
-        own, weak = fit.influence, strength < STRONG_F
-        # Lines with strong instruments get the usual interval, as `LinearIV` gives them.
-        test = fit.test() if weak or setup.problem.is_flexible else None
-        doubt = fit.doubt
+        own, freedom, doubt = fit.influence, fit.freedom, fit.doubt
+        test = fit.test() if weak or (problem.is_flexible and instrumented and freedom) else None
+    if not (freedom or weak):
+        message = (
+            f"The estimate for {group.name} rests on one row or cluster, so it has no interval."
+        )
+        warnings.warn(message, stacklevel=5)
     influence = np.zeros((*own.shape[:2], len(whole.problem)))
     influence[:, :, group.rows] = own
+    error = np.linalg.norm(problem.clusters.totals(own[0, 0][:, None]))
+    notes = [*notes, *group.notes, *[_CURVES_NOTE] * bool(fit.unresolved > _MATERIAL * error)]
     estimates = np.array([draw.estimate for draw in fit.draws])
-    return Score(estimates, influence, setup.problem.freedom, weak, test, group.notes, doubt)
+    return Score(estimates, influence, freedom, weak, test, notes, doubt)
 
 
 def effect_of(

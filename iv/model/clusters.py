@@ -10,12 +10,12 @@ import numpy as np
 from attrs import evolve, frozen
 
 from oracles import Array
-from saddleplay.linalg import effective_rows, whiten
+from saddleplay.linalg import whiten
 from saddleplay.slices import chunks
 from saddleplay.tables.table import Table
 
 _FEWEST = 10
-_LEAST_FREEDOM = 2.0  # below this, Student's quantiles explode
+_ALONE = 1.5  # effective clusters, as when one holds four fifths
 _MOST_CORRELATION = 0.95  # at one, the clusters' means would count for nothing
 Contributions = Iterable[tuple[Any, Array]]
 """Some rows, and a matrix of what each adds to a few sums, for one part of the rows at a time."""
@@ -96,11 +96,15 @@ class Clusters:
         """The number of clusters, or the lower of the two."""
         return min(way.count for way in self.ways[:2])
 
-    def freedom(self, weights: Array) -> float:
-        """The degrees of freedom of a jackknife variance: one fewer than the effective number of
-        clusters. That is Kish's, one over the sum of their squared shares of the weight."""
-        shares = (way.totals(weights[:, None])[:, 0] for way in self.ways[:2])
-        return max(min(map(effective_rows, shares)) - 1, _LEAST_FREEDOM)
+    def effective(self, shares: Contributions) -> Array:
+        """Kish's effective number of clusters, (Σ sₖ)² / Σ sₖ², for each column of what the rows
+        add to the clusters' sₖ. Of two sets it is the lower."""
+        parts, counts = list(shares), []
+        for way in self.ways[:2]:
+            sums = [(own.sum(axis=0), np.sum(own**2, axis=0)) for own in way.sums(parts)]
+            total, squares = np.sum(sums, axis=0)
+            counts.append(np.where(squares > 0, total**2 / squares.clip(min=1e-300), way.count))
+        return np.asarray(np.min(counts, axis=0))
 
     def spread(self, values: Array, rows: Any = slice(None)) -> Array:
         """From a value for each cluster to one for each of these rows."""
@@ -179,3 +183,9 @@ class Clusters:
     def robustness(self) -> str:
         """What a sandwich variance allows for."""
         return "robust to heteroskedasticity" if self.codes is None else "clustered"
+
+
+def freedom_of(effective: Array) -> Array:
+    """The degrees of freedom of a jackknife variance that rests on so many effective clusters. It
+    is zero where one holds nearly everything, since the fit then hides all of that one's noise."""
+    return np.where(effective < _ALONE, 0.0, np.maximum(effective - 1, 1.0))

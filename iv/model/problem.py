@@ -21,6 +21,7 @@ from saddleplay.design_matrix import at
 from saddleplay.linalg import effective_rows, standardizer
 
 Factor = Array | float
+_LEAST_NET = 1e-3  # a smaller mean coefficient is one that is zero by design
 
 
 class Call(NamedTuple):
@@ -112,6 +113,16 @@ class EncodedCondition:
         return float(np.abs(values).max())
 
     @property
+    def gain(self) -> float:
+        """How many times larger than the functional a function must be to cancel it. Coefficients
+        of 0.9 and −1, as in a Bellman equation, make that ten."""
+        means = [0.0]
+        for call in self.calls:
+            factor = np.broadcast_to(call.coefficient, len(self.weights))
+            means.append(abs(float(self.weights @ factor)))
+        return 1 / max(means) if _LEAST_NET < max(means) < 1 else 1.0
+
+    @property
     def fixed_effects(self) -> FixedEffects:
         """Those that the residual is free of."""
         return FixedEffects.none(self.weights) if self.stated is None else self.stated.fixed_effects
@@ -148,8 +159,9 @@ class Problem:
 
     @property
     def freedom(self) -> float:
-        """The degrees of freedom of an estimate's variance."""
-        return min(self.clusters.freedom(each.weights) for each in self.conditions)
+        """The degrees of freedom of a mean's variance."""
+        shares = np.transpose([each.weights for each in self.conditions])
+        return max(float(self.clusters.effective([(slice(None), shares)]).min()) - 1, 1.0)
 
     @property
     def equations(self) -> list[Equation] | None:
@@ -218,7 +230,7 @@ class Problem:
             first = each.outcome[each.weights.argmax()]
             deviations = each.outcome - first
             deviations -= each.weights @ deviations
-            sizes += [float(each.weights @ deviations**2) ** 0.5, each.functional_size]
+            sizes += [float(each.weights @ deviations**2) ** 0.5, each.functional_size * each.gain]
             magnitudes.append(abs(first))
         return max(sizes) or max(magnitudes) or 1.0
 

@@ -224,3 +224,27 @@ def test_cards_two_weak_instruments_bound_the_effect_and_every_control():
         effect = iv.from_formula(formula, card, estimator).average_derivative(n_repeats=1)
         assert effect.conf_int() == pytest.approx((0.05, 0.35), abs=0.06)
         assert effect.conf_int(1 - effect.p_value)[0] == pytest.approx(0, abs=1e-6)
+
+
+def differences_in_differences(treated, seed):
+    rng = np.random.default_rng(seed)
+    state, year = np.divmod(np.arange(600), 10)
+    policy = (state < treated) & (year >= 5)
+    noise = rng.normal(size=(60, 10)).cumsum(axis=1).ravel()
+    X = pd.DataFrame({"policy": policy, "state": pd.Categorical(state), "year": year})
+    return {"X": X, "y": policy + noise, "clusters": state}
+
+
+@pytest.mark.parametrize("treated", [2, 4])
+def test_few_treated_clusters_widen_the_interval(treated):
+    draws = (differences_in_differences(treated, seed) for seed in range(200))
+    ends = np.array([iv.LinearIV(endogenous=[]).fit(**each).conf_int()[0] for each in draws])
+    assert 0.92 <= np.mean((ends[:, 0] < 1) & (ends[:, 1] > 1)) < 1
+
+
+def test_one_treated_cluster_gives_no_interval():
+    data, model = differences_in_differences(1, 0), iv.LinearIV(endogenous=[])
+    assert np.isinf(model.fit(**data).conf_int()).all(axis=1).tolist() == [True, False]
+    assert "rests on one row or cluster" in str(model.summary())
+    with pytest.warns(UserWarning, match="rests on one row or cluster"):
+        assert iv.contrast_effect(model, **data, column="policy").conf_int() == (-np.inf, np.inf)

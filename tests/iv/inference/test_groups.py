@@ -92,3 +92,14 @@ def test_an_effect_curve_has_no_band_where_the_instrument_does_nothing():
 def test_an_effect_curve_names_bad_input(changes, cause):
     with pytest.raises(ValueError, match=cause):
         fitted(iv.LinearIV()).effect_curve(**{"along": "age"} | changes)
+
+
+def test_groups_that_cross_fixed_effects_keep_the_curve():
+    rng, unit, period = np.random.default_rng(0), np.arange(N) // 4, np.arange(N) % 4
+    push = rng.exponential(size=N)
+    x = push + u / 2
+    data = pd.DataFrame({"x": x, "z": push, "unit": unit, "y": x**2 + np.sin(unit) + u})
+    data["y"] += x * (period > 1)
+    model = fitted(iv.MinimaxIV(), data, "C(unit)")
+    effect = model.average_derivative(by=period > 1, n_repeats=1)
+    assert effect.estimate == pytest.approx([2, 3], abs=0.25)  # lines would give 4 and 5
