@@ -89,6 +89,8 @@ def bands():
 
 def speed():
     warnings.simplefilter("ignore")
+    doubleml(designs.observed("fish"))  # so that no timing includes an import or a compilation
+    effect(iv.EnsembleIV(), designs.observed("fish"))
     header("Data", "Rows", "DoubleML (s)", *ESTIMATORS, "MinimaxIV by formula, with its fit")
     for name in "401ksubs", "card", "catholic", "airfare":
         case = designs.observed(name)

@@ -26,7 +26,7 @@ _MOST_STRETCH = 1.5  # a penalty leaves a sound representer up to a quarter too 
 
 
 @frozen(eq=False)
-class TestCurves:
+class SmoothCurves:
     """Bounded curves in the `focus` columns, and their products with the others. Each is scaled so
     that what lines leave of it has a variance of one."""
 
@@ -37,13 +37,13 @@ class TestCurves:
     scales: Array | float = 1.0
 
     @staticmethod
-    def of(X: Array, weights: Array, focus: Array) -> TestCurves:
+    def of(X: Array, weights: Array, focus: Array) -> SmoothCurves:
         """`focus` is a mask of X's columns."""
         mean, unit = standardizer(X, weights)
         columns = np.flatnonzero(focus)[:_MOST_MOVED], np.flatnonzero(~focus)[:_MOST_OTHERS]
         few = X[some_rows(weights, _SCALED_ROWS)]
-        spreads = Partialling.unweighted(few).remove(TestCurves(mean, unit, *columns)(few)).std(0)
-        return TestCurves(mean, unit, *columns, 1 / np.where(spreads > 1e-6, spreads, np.inf))
+        spreads = Partialling.unweighted(few).remove(SmoothCurves(mean, unit, *columns)(few)).std(0)
+        return SmoothCurves(mean, unit, *columns, 1 / np.where(spreads > 1e-6, spreads, np.inf))
 
     def __call__(self, X: Array) -> Array:
         squashed = np.tanh((X - self.mean) * self.unit / 3)
@@ -65,7 +65,7 @@ def curve_biases(
     for j, domain in enumerate(problem.domains):
         (X,), (weights,), own = domain.points, domain.supports, probes if j == target else ()
         focus = np.any([domain.endogenous, *((p.points != X).any(axis=0) for p in own)], axis=0)
-        curves = TestCurves.of(X, weights, focus if focus.any() else ~focus)
+        curves = SmoothCurves.of(X, weights, focus if focus.any() else ~focus)
         pulls = sum(
             representers[:, m] * call.coefficient
             for m, each in enumerate(problem.conditions)

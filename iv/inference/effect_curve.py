@@ -10,7 +10,7 @@ from scipy.interpolate import BSpline
 
 from iv.first_stage.strength import STRONG_F, warn_if_weak
 from iv.inference.band import Band, grid
-from iv.inference.calibration import Calibrated
+from iv.inference.calibration.base import Calibrated
 from iv.inference.cautions import cautions
 from iv.inference.engine import CrossFit
 from iv.inference.estimands import assumptions

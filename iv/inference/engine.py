@@ -17,13 +17,17 @@ from attrs import evolve, frozen
 from iv.estimators.base import MomentEstimator
 from iv.estimators.score_tests import ScoreTest
 from iv.first_stage.stage import FirstStage
-from iv.inference.calibration import Calibrated, Rescaling, TwoStage, calibration_of
+from iv.inference.calibration.base import Calibrated, Calibration
+from iv.inference.calibration.fixed_point import FixedPoint
+from iv.inference.calibration.rescaling import Rescaling
+from iv.inference.calibration.two_stage import TwoStage
 from iv.inference.curvature import curve_biases, stretches
 from iv.inference.folds import Fold, FoldFitter, warn_of
 from iv.inference.question import Question
 from iv.inference.riesz import RieszRepresenter, adjoint, adjoint_rows
 from iv.inference.setup import Setup
 from iv.model.clusters import freedom_of
+from iv.model.equation import shares
 from iv.model.problem import Problem
 from oracles import Array, Features
 from saddleplay.design_matrix import at
@@ -42,7 +46,7 @@ class CrossFit:
 
     setup: Setup
     question: Question
-    calibration: TwoStage | Rescaling
+    calibration: Calibration
     held: list[list[Array]]
     draws: list[Calibrated]
     unresolved: float = 0.0
@@ -82,9 +86,9 @@ class CrossFit:
         """Of the jackknife variance. A cluster counts by its share of the representers."""
         problem, found = self.setup.problem, self.draws[0].representers
         weights = np.array([each.weights for each in problem.conditions])
-        shares = np.sum(found**2 / np.where(weights > 0, weights, np.inf), axis=0)
-        shares /= shares.sum() or 1.0
-        return float(freedom_of(problem.clusters.effective([(slice(None), shares[:, None])]))[0])
+        own = np.sum(found**2 / np.where(weights > 0, weights, np.inf), axis=0)
+        own /= own.sum() or 1.0
+        return float(freedom_of(problem.clusters.effective([(slice(None), own[:, None])]))[0])
 
     @property
     def strength(self) -> float:
@@ -132,16 +136,17 @@ class CrossFit:
 
 def _calibration(
     setup: Setup, question: Question, leaves_out: Callable[[FirstStage], bool]
-) -> TwoStage | Rescaling:
-    weights = setup.problem.weights * question.population
-    return calibration_of(
-        setup.staged, question.target, question.probes, weights / weights.sum(), leaves_out
-    )
+) -> Calibration:
+    problem, target, probes = setup.problem, question.target, question.probes
+    population = shares(problem.weights * question.population)
+    if problem.equations is not None and None not in setup.staged.stages:
+        return TwoStage.of(setup.staged, target, probes, population, leaves_out)
+    if FixedPoint.fits(problem):
+        return FixedPoint.of(problem, probes, population)
+    return Rescaling.along_lines(problem, target, probes, population)
 
 
-def _held_out(
-    setup: Setup, question: Question, calibration: TwoStage | Rescaling
-) -> list[list[Array]]:
+def _held_out(setup: Setup, question: Question, calibration: Calibration) -> list[list[Array]]:
     problem, options, draws = setup.problem, setup.options, setup.draws()
     folds = [fold for draw in draws for fold in draw]
     if isinstance(calibration, TwoStage) and not (problem.is_flexible or options.riesz):

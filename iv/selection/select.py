@@ -67,7 +67,9 @@ def select(
         selection = _maximize(few, bases_on_few, learners, pilot)
     if few is problem:
         return selection
-    return _maximize(problem, _bases(problem, critics), _promising(selection, samples), pilot)
+    if pilot_rows >= PILOT_ROWS:  # fewer rows could miss a term that all of them show
+        learners = _promising(selection, samples)
+    return _maximize(problem, _bases(problem, critics), learners, pilot)
 
 
 def is_chosen(problem: Problem) -> bool:

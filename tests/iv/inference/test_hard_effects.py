@@ -142,3 +142,24 @@ def test_reports_print_where_output_is_cp1252_and_make_one_table():
             f"({effect.std_error:.3f})",
         ):
             assert cell in text
+
+
+def test_a_states_value_equals_that_of_the_tabular_solution():
+    class Value(iv.MomentEstimator):
+        def declare(self, X, y, following):
+            value = iv.Unknown("value")
+            return iv.Condition(y + 0.9 * value(following) - value(X), given=X)
+
+    rng = np.random.default_rng(0)
+    state, other = rng.integers(5, size=(2, 3000))
+    following, y = (
+        np.where(rng.random(3000) < 0.8, state, other),
+        (state == 2) + rng.normal(size=3000),
+    )
+    here, there = np.eye(5)[state], np.eye(5)[following]
+    solver = np.linalg.solve(here.T @ (here - 0.9 * there), here.T)
+    error = np.linalg.norm(solver[2] * (y - (here - 0.9 * there) @ solver @ y))
+    data = {"following": following, "functional": lambda v, X: v(0 * X + 2), "n_repeats": 1}
+    effect = iv.linear_functional(Value(), state, y, **data)
+    assert effect.estimate == pytest.approx(solver[2] @ y, abs=error / 3)
+    assert effect.std_error == pytest.approx(error, rel=0.05)
