@@ -127,7 +127,8 @@ def named_errors(variables: Variables) -> Iterator[None]:
         cause = error.__cause__ if isinstance(error.__cause__, DataMismatchWarning) else error
         message = variables.spelled(_COLOUR.sub("", str(cause)))
         if isinstance(error, SyntaxError) or "is not present" in message:
-            message += " Check the names, and write arithmetic or a chain of methods inside I(...)."
+            message += f" The data's columns begin {variables.columns}."
+            message += " Write arithmetic, or a chain of methods, inside I(...)."
         if isinstance(cause, DataMismatchWarning):
             found = message.partition(": ")[2].partition(". ")[0]
             message = f"A term has a category that the fit never saw: {found}."

@@ -6,12 +6,12 @@ With aliases, no name can clash with Python, with a transform or with formulaic'
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from saddleplay.tables.columns import as_frame
 from saddleplay.tables.table import Table, levels_of
@@ -21,6 +21,7 @@ _TOKEN = re.compile(
     r"""|`(?P<ticked>[^`]*)`|'[^']*'|"[^"]*"|(?<![\w.])(?P<word>[^\W\d][\w.]*)"""
 )
 _ALIAS = re.compile(r"\bv\d+__\b")
+_MOST_LISTED = 12
 _MODULES = ("np", "contr")
 
 
@@ -34,9 +35,10 @@ class Use(NamedTuple):
 
 @frozen(eq=False)
 class Variables:
-    """Each alias's use."""
+    """Each alias's use, and for a message the first few `columns` that the data have."""
 
     uses: Mapping[str, Use]
+    columns: Sequence[Any]
 
     @staticmethod
     def in_formula(formula: str, columns: Collection[Any]) -> tuple[Variables, str]:
@@ -56,12 +58,14 @@ class Variables:
             return aliases.setdefault(use, f"v{len(aliases)}__") + rest
 
         aliased = _TOKEN.sub(replace, formula)
-        return Variables({alias: use for use, alias in aliases.items()}), aliased
+        return Variables(
+            {alias: use for use, alias in aliases.items()}, list(columns)[:_MOST_LISTED]
+        ), aliased
 
     def among(self, expressions: Iterable[Any]) -> Variables:
         """Those that some terms or factors read."""
         found = {alias for each in expressions for alias in _ALIAS.findall(str(each))}
-        return Variables({alias: use for alias, use in self.uses.items() if alias in found})
+        return evolve(self, uses={alias: use for alias, use in self.uses.items() if alias in found})
 
     @property
     def names(self) -> list[str]:
@@ -110,7 +114,7 @@ def column_for(use: Use, data: Any, like: Any = None) -> Any:
         return pd.array(values, dtype)
     codes, found = pd.factorize(values)
     found = found.astype(values.dtype)
-    levels = like.cat.categories if was_labels else pd.Index(list(levels_of(found)))
+    levels = like.cat.categories if was_labels else pd.Index(list(levels_of(found, use.name)))
     numbers = {level: k for k, level in enumerate(levels)}
     if unseen := [each for each in pd.Index(found) if each not in numbers]:
         raise ValueError(

@@ -41,7 +41,7 @@ class Schema:
         for position, column in enumerate(table.columns):
             found = None
             if column.dtype == object:
-                found = levels_of(column if used is None else column[used])
+                found = levels_of(column if used is None else column[used], table.title(position))
                 if absorbable is not None and absorbable[position] and len(found) > MAX_UNABSORBED:
                     absorbed.append(position)
                 elif len(found) > MAX_CATEGORIES:

@@ -144,7 +144,7 @@ class Table:
             count = is_missing(values).sum()
             raise ValueError(f"{self.title(0)} is missing (NaN) in {count} rows. Drop those rows.")
         if not plain:
-            labels = np.fromiter(levels_of(values), object)
+            labels = np.fromiter(levels_of(values, self.title(0)), object)
             numbers = {label: k for k, label in enumerate(labels)}
             codes = np.array([numbers[value] for value in values])
         return labels, codes
@@ -226,9 +226,16 @@ def read_weights(table: Table, used: Array | None = None) -> Array:
     return weights
 
 
-def levels_of(column: Array) -> tuple[Any, ...]:
-    """The distinct labels that a column holds, in its declared order if it has one."""
+def levels_of(column: Array, title: str) -> tuple[Any, ...]:
+    """The distinct labels that a column holds, in its declared order if it has one. `title` is for
+    a message."""
     found = set(column) - {None}
+    padded = (each for each in found if isinstance(each, str) and each != each.strip())
+    if twins := [each for each in padded if each.strip() in found and not column.dtype.metadata]:
+        raise ValueError(
+            f"{title} has both {min(twins).strip()!r} and {min(twins)!r}. Strip the spaces, or make"
+            " it categorical if they differ."
+        )
     metadata: Any = column.dtype.metadata or {"levels": ()}
     declared = [each for each in metadata["levels"] if each in found]
     return (*declared, *in_order(found.difference(declared)))

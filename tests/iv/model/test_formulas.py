@@ -272,3 +272,12 @@ def test_a_term_that_jumps_has_no_slope_but_a_kink_has():
     assert kink.average_derivative().estimate == pytest.approx(slope, rel=0.01)
     with pytest.raises(ValueError, match="d runs from 1 to 2"):
         linear("y ~ [I(d == 2) ~ z]", data).contrast_effect()
+
+
+@pytest.mark.parametrize("term", ["text", "C(text)"])
+def test_a_stray_space_makes_no_second_level(term):
+    data = MIXED.assign(text=MIXED.text.mask(MIXED.index == 0, "a "))
+    with pytest.raises(ValueError, match="text has both 'a' and 'a '"):
+        linear(f"y ~ {term} + [x ~ z]", data)
+    with pytest.raises(ValueError, match="'text' of X has both"):
+        iv.LinearIV(endogenous="x").fit(data[["x", "text"]], data.y, instruments=data.z)
