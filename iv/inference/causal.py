@@ -14,6 +14,7 @@ from iv.estimators.single import SingleEquation
 from iv.inference.effect import Effect
 from iv.inference.estimands import Estimand
 from iv.inference.functionals import difference
+from iv.inference.groups import refuse_later_groups
 from iv.inference.scores import cross_fit, effect_of
 from iv.inference.setup import Setup
 from iv.model.declaration import Term
@@ -130,6 +131,7 @@ def proximal_mediation(
         subsets = treated == a, treated == e
         setups.append(Setup.of(model, final, y, data | {"subsets": subsets}, warn=a == e))
         everyone = np.ones(len(setups[-1].problem), bool)
+        refuse_later_groups(setups[-1], M, everyone)
         means.append(cross_fit(setups[-1], [Term((), None, final)], "", everyone))
     pairs = {"direct": (1, 0), "indirect": (2, 1), "total": (2, 0)}
     parts = {
@@ -183,6 +185,7 @@ def long_term_effect(
     nested = _require(estimator, NestedEquations).set_params(endogenous=[], bridge_endogenous=[])
     setup = Setup.of(nested, final, y, keywords | {"bridge": bridge, "subsets": (~trial, trial)})
     terms = difference(final.changed(0, 0), final.changed(0, 1))
+    refuse_later_groups(setup, S, trial[setup.problem.counted])
     population = (trial != is_latent)[setup.problem.counted]
     return effect_of(cross_fit(setup, terms, "effect", population), _LONG_TERM[model], setup)
 

@@ -17,6 +17,7 @@ from iv.inference.question import Question
 from iv.inference.setup import Setup
 from iv.regression.partialling import Partialling
 from oracles import Array
+from saddleplay.tables.table import Table
 
 _MOST_GROUPS, _LEAST_GROUP, _FEWEST_CLUSTERS = 50, 20, 5
 _CLEAR_P = 1e-4  # for a warning, which chance should almost never give
@@ -135,6 +136,24 @@ def _is_constant_within(values: Array, codes: Array, used: Array) -> bool:
     return not any(np.ptp(values[used & (codes == k)]) for k in range(codes.max() + 1))
 
 
+def refuse_later_groups(setup: Setup, later: Table, rows: Array) -> None:
+    """Refuse groups that are ranges, on the rows of a mask, of what the treatment affects."""
+    if setup.options.by is None:
+        return
+    _, codes = _labels(setup, rows)
+    for position, column in enumerate(later.take(setup.problem.counted).columns):
+        values = (
+            column
+            if column.dtype != object
+            else np.unique(column.astype(str), return_inverse=True)[1]
+        )
+        if _are_ranges(values, codes, rows):
+            raise ValueError(
+                f"by is computed from {later.title(position)}, which the treatment affects. Use"
+                " something that was fixed before the treatment."
+            )
+
+
 def refuse_outcome(setup: Setup, follows: Any, parameter: str) -> None:
     """Rows that are chosen by their outcome have noise that the instruments predict."""
     if any(each.weights.all() and follows(each.outcome) for each in setup.problem.conditions):
@@ -146,7 +165,7 @@ def refuse_outcome(setup: Setup, follows: Any, parameter: str) -> None:
 
 def moved_by_instruments(setup: Setup, columns: Array, parameter: str) -> list[str]:
     """A warning, also as a note, if the instruments predict these columns beyond the controls."""
-    for stage in setup.staged.measured:
+    for stage in setup.staged.measured[-1:]:  # an earlier equation may hold a mediator fixed
         if not (stage.tests.size and stage.treatments.size):
             continue
         left = Partialling.of_controls(stage.equation).remove(columns.astype(float))

@@ -71,5 +71,5 @@ class Question:
                 name = domain.encoder.names[moved[constant.argmax()]]
                 raise ValueError(
                     f"{name} varies in too few rows or clusters: it is constant outside one fold."
-                    " Group rare categories."
+                    " Merge rare categories, or use LinearIV."
                 )

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import ast
 import re
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from iv.model.variables import Variables
+from oracles import Array
+from saddleplay.tables.columns import is_missing
 
 _LOGICAL = (ast.BitAnd, ast.BitOr)
 _FILLED = (
@@ -14,11 +22,32 @@ _FILLED = (
 )
 
 
-def check_expression(expression: str, variables: Variables, values: Any) -> None:
-    """Refuse the habits of R and Stata that Python reads otherwise. `values` has the variables."""
-    for node in ast.walk(ast.parse(expression.strip(), mode="eval")):
-        if fault := _misread(node) or _unknown_level(node, values):
-            raise ValueError(f"In {variables.spelled(expression)}, {variables.spelled(fault)}")
+def check_expression(
+    expression: str, variables: Variables, values: Any, evaluate: Callable[[str], Any]
+) -> None:
+    """Refuse the habits of R and Stata that Python reads otherwise. `values` has the variables, on
+    which `evaluate` gives any part of the expression."""
+    tree, own = ast.parse(expression.strip(), mode="eval"), variables.among([expression])
+    complete = values[list(own.uses)].notna().all(axis=1).to_numpy()
+
+    def column(node: ast.AST) -> Array:
+        """A part's value on each row, or nothing if it has none."""
+        with suppress(Exception):  # such as a part that needs a name which a lambda binds
+            if (found := np.asarray(evaluate(ast.unparse(node)))).shape == complete.shape:
+                return found
+        return np.zeros(0)
+
+    nodes = list(ast.walk(tree))
+    faults = chain(
+        map(_misread, nodes),
+        (_unknown_level(node, values) for node in nodes),
+        (_miscounted(node, column, complete) for node in nodes),
+    )
+    for fault in filter(None, faults):
+        raise ValueError(f"In {variables.spelled(expression)}, {variables.spelled(fault)}")
+    if (whole := column(tree.body)).dtype == bool and whole.all() == whole.any():
+        message = f"{variables.spelled(expression)} is {whole[0]} on every row. Check its codes."
+        warnings.warn(message, stacklevel=6)
 
 
 def require_values(factors: list[Any], variables: Variables, values: Any) -> None:
@@ -46,12 +75,23 @@ def _misread(node: ast.AST) -> str | None:
             return (
                 "& and | come before a comparison. Put brackets round each one, as in (a > 1) & b."
             )
-    if isinstance(node, ast.BinOp):
-        if isinstance(node.op, ast.BitXor) and isinstance(node.right, ast.Constant):
-            return "^ is no power. Write **."
-        conditions = (isinstance(s, ast.Compare) or _is_logical(s) for s in (node.left, node.right))
-        if isinstance(node.op, ast.Add | ast.Sub) and all(conditions):
-            return "two conditions do not add up as numbers. Write 1 * (condition) for each, or |."
+    is_xor = isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitXor)
+    if is_xor and isinstance(getattr(node, "right", None), ast.Constant):
+        return "^ is no power. Write **."
+    return None
+
+
+def _miscounted(node: ast.AST, column: Callable[[ast.AST], Array], complete: Array) -> str | None:
+    """`complete` masks the rows on which no variable is missing."""
+    is_sum = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
+    parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
+    if is_sum and all(column(part).dtype == bool for part in parts):
+        return "two conditions do not add up as numbers. Write 1 * (condition) for each, or |."
+    for part in parts if isinstance(node, ast.Compare) else ():
+        if len(found := column(part)) and (count := np.sum(is_missing(found) & complete)):
+            return (
+                f"{ast.unparse(part)} is missing (NaN) in {count} rows, which would count as false."
+            )
     return None
 
 

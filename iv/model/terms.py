@@ -47,7 +47,9 @@ class Terms:
         require_values(_factors(terms), variables, values)
         with named_errors(variables):
             for expression in _expressions(terms):
-                check_expression(expression, variables, values)
+                check_expression(
+                    expression, variables, values, lambda part: _value(part, values, {})
+                )
             factors = [term for term in controls if _is_large_factor(term, values)]
             # The controls come first, so that an interaction never takes over their columns.
             encoded = [term for term in terms if term not in factors]

@@ -83,8 +83,9 @@ class Column:
 
     @property
     def curved(self) -> bool:
-        """Whether any function of the column is not a line."""
-        return len(self.sites) > 2
+        """Whether any function of the column is not a line. Values that differ by rounding
+        alone give sites, but no curve."""
+        return len(self.sites) > 2 and bool(self.bends.size)
 
     def without_line(self, coefficients: Array) -> Array:
         """What is left of some splines after their best line."""

@@ -24,7 +24,7 @@ _NUMBER = re.compile(
     r"""(\s[A-Z]{3})?[-)"%$\s]*"""
 )
 _GAP = re.compile(r"\.[a-z]?|-*|\?|n/?a|#.*", re.IGNORECASE)  # Stata's and spreadsheets' marks
-_UNIT, _FEW_LABELS = re.compile(r"(?<=\d)\s?[^\W\d_]{1,5}\.?$"), 20
+_UNIT, _FEW_LABELS = re.compile(r"(?<=\d)[^\d]{1,8}$"), 20
 
 
 def as_frame(data: Any, label: str) -> Any:
@@ -177,7 +177,9 @@ def _numbers_among(distinct: Array) -> list[str]:
 
     def bare(text: str) -> str:
         text = "".join("$" if unicodedata.category(each) == "Sc" else each for each in text)
-        return re.sub(r"^[A-Z]{1,2}\$", "$", text.removesuffix(units[0]) if shared else text)
+        return re.sub(
+            r"^([A-Z]{1,2}\$|Rs\.?|[<>])", "$", text.removesuffix(units[0]) if shared else text
+        )
 
     numbers = [text for text in texts if _NUMBER.fullmatch(bare(text))]
     return numbers if 2 * len(numbers) > len(texts) else []

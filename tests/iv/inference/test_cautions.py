@@ -19,7 +19,9 @@ def test_a_question_beyond_the_data_is_not_silent():
         iv.contrast_effect(iv.MinimaxIV(), **data, values=(0, 20))
 
 
-@pytest.mark.parametrize("other", [x**2, x * (w > 0)], ids=["square", "product"])
+@pytest.mark.parametrize(
+    "other", [x**2, x.clip(min=0), 1 / (x + 20), x * (w > 0), (x - 3) * (w > 0)]
+)
 def test_a_column_computed_from_the_moved_one_is_named(other):
     X = pd.DataFrame({"x": x, "built": other, "female": w > 0})
     data = {"y": x + u, "instruments": np.c_[z, z**2, z * (w > 0)], "column": "x"}

@@ -103,3 +103,19 @@ def test_groups_that_cross_fixed_effects_keep_the_curve():
     model = fitted(iv.MinimaxIV(), data, "C(unit)")
     effect = model.average_derivative(by=period > 1, n_repeats=1)
     assert effect.estimate == pytest.approx([2, 3], abs=0.25)  # lines would give 4 and 5
+
+
+def test_groups_before_and_after_in_a_two_way_panel():
+    rng, (unit, period) = np.random.default_rng(0), np.divmod(np.arange(2400), 8)
+    push, hidden = rng.normal(size=(2, 2400))
+    x = push + hidden / 2
+    data = pd.DataFrame({"unit": unit, "t": period, "x": x, "z": push, "y": x + hidden})
+    model = fitted(iv.MinimaxIV(), data, "C(unit) + C(t)", clusters="unit")
+    assert model.average_derivative(by=period > 3).estimate == pytest.approx([1, 1], abs=0.1)
+
+
+def test_groups_made_from_a_surrogate_are_refused():
+    trial, surrogate = np.arange(N) < N / 2, (z > 0) + u
+    data = {"surrogates": surrogate, "experimental": trial, "by": surrogate > 0.5}
+    with pytest.raises(ValueError, match="by is computed from surrogates"):
+        iv.long_term_effect(iv.NestedMinimaxIV(), z > 0, np.where(trial, np.nan, surrogate), **data)

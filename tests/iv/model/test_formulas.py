@@ -123,6 +123,8 @@ def test_a_spoiled_column_of_a_generated_frame_is_named(seed):
         ("y ~ np.log(w) + [x ~ z]", r"np.log\(w\)"),
         ("y ~ I(w > 1 & (z > 0)) + [x ~ z]", "Put brackets round each"),
         ("I((y > 0) + (y > 2)) ~ [x ~ z]", "do not add up as numbers"),
+        ("y ~ I(w.gt(0) + (z > 0) * (w > 1)) + [x ~ z]", "do not add up as numbers"),
+        ("y ~ I(np.log(w) > 0) + [x ~ z]", "would count as false"),
         ("y ~ I(w^2) + [x ~ z]", r"Write \*\*"),
         ("y ~ w.abs().pow(2) + [x ~ z]", r"inside I\("),
         ("y ~ wage + [x ~ z]", "wage"),
@@ -211,6 +213,8 @@ def test_a_bare_categorical_is_labels_and_no_number():
         lambda v: f"{v:.2f}".replace("-", "\u2212"),
         "{:.2f} EUR".format,
         "{:.0f} kr".format,
+        "${:.0f}/hr".format,
+        "{:.0f} sq ft".format,
         "R$ {:.0f}".format,
         "\u20b9{:.0f}".format,
         lambda v: [".", ".a", "0", "1"][int(v) % 4],
@@ -281,3 +285,8 @@ def test_a_stray_space_makes_no_second_level(term):
         linear(f"y ~ {term} + [x ~ z]", data)
     with pytest.raises(ValueError, match="'text' of X has both"):
         iv.LinearIV(endogenous="x").fit(data[["x", "text"]], data.y, instruments=data.z)
+
+
+def test_a_condition_that_never_holds_is_not_silent():
+    with pytest.warns(UserWarning, match=r"grade.eq\(1\) is False on every row"):
+        linear("y ~ grade.eq(1) + [x ~ z]", MIXED)
