@@ -18,6 +18,7 @@ from iv.report.summary import Summary
 from iv.solution import Settings, Solution
 from oracles import Array, Features
 
+_SURELY_STRONG = 1000.0  # an F that no allowance for leverage would take below ten
 _CHOICES = {"method": ("auto", "2sls", "jackknife"), "cov_type": ("jackknife", "hc0")}
 
 
@@ -114,7 +115,9 @@ class LinearIV(SingleEquation, Exported):
         sizes[places], full[np.ix_(places, places)] = fit.sizes, fit.covariance(self.cov_type)
         errors, names = np.sqrt(full.diagonal()), encoder.schema.matrix_names
         jackknife = self.cov_type == "jackknife" and clusters.codes is not None
-        strength = min(staged.strength, stage.jackknife_f if jackknife else np.inf)
+        strength = staged.strength
+        if jackknife and strength < _SURELY_STRONG:
+            strength = min(strength, stage.jackknife_f)
         tests = dict.fromkeys(places.tolist() if strength < STRONG_F else ())
         if tests and (weak := WeakestTreatment.among([stage])):
             tests = dict(zip(tests, LinearFit.of(stage.jackknifed, line).tests(weak), strict=True))

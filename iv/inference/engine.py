@@ -64,7 +64,7 @@ class CrossFit:
                 held, bias = _stretched(setup.problem, question, calibration, held)
             draws = [calibration.apply(*each) for each in held]
         noise = np.sqrt(setup.problem.weights @ draws[0].residuals[-1] ** 2)
-        return CrossFit(setup, question, calibration, held, draws, bias * noise)
+        return CrossFit(setup, question, calibration, held, draws, float(bias * noise))
 
     def within(self, setup: Setup, question: Question) -> CrossFit:
         """The same folds for a part of the population, with the linear step of another problem on
@@ -80,6 +80,18 @@ class CrossFit:
     def curved(self) -> bool:
         """Whether the folds add curves to a linear step."""
         return isinstance(self.calibration, TwoStage) and self.setup.problem.is_flexible
+
+    @property
+    def sees_only_lines(self) -> bool:
+        """Whether one instrument of two values stands for a treatment of more."""
+        if not (self.curved and self.question.moves_endogenous(self.setup.problem)):
+            return False
+        equation = self.setup.staged.measured[self.question.target].equation
+        Z, X = (
+            equation.instruments[:, equation.excluded],
+            equation.regressors[:, equation.endogenous],
+        )
+        return Z.shape[1] == 1 and len(np.unique(Z)) == 2 < len(np.unique(X))
 
     @property
     def freedom(self) -> float:

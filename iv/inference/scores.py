@@ -90,8 +90,12 @@ def _score(whole: Setup, group: Group, notes: list[str]) -> Score:
         warnings.warn(message, stacklevel=5)
     influence = np.zeros((*own.shape[:2], len(whole.problem)))
     influence[:, :, group.rows] = own
-    error = np.linalg.norm(problem.clusters.totals(own[0, 0][:, None]))
-    notes = [*notes, *group.notes, *[_CURVES_NOTE] * bool(fit.unresolved > _MATERIAL * error)]
+    error = float(np.linalg.norm(problem.clusters.totals(own[0, 0][:, None])))
+    notes = [
+        *notes,
+        *group.notes,
+        *[_CURVES_NOTE] * (fit.unresolved > _MATERIAL * error or fit.sees_only_lines),
+    ]
     estimates = np.array([draw.estimate for draw in fit.draws])
     return Score(estimates, influence, freedom, weak, test, notes, doubt)
 

@@ -15,6 +15,7 @@ from saddleplay.slices import chunks
 from saddleplay.tables.table import Table
 
 _FEWEST = 10
+_BATCH_ROWS = 20_000
 _ALONE = 1.5  # effective clusters, as when one holds four fifths
 _MOST_CORRELATION = 0.95  # at one, the clusters' means would count for nothing
 Contributions = Iterable[tuple[Any, Array]]
@@ -105,6 +106,19 @@ class Clusters:
             total, squares = np.sum(sums, axis=0)
             counts.append(np.where(squares > 0, total**2 / squares.clip(min=1e-300), way.count))
         return np.asarray(np.min(counts, axis=0))
+
+    @cached_property
+    def batches(self) -> list[Array]:
+        """Matrices of row numbers, with a line for each of some clusters of one size."""
+        if self.codes is None:
+            return []
+        order, sizes, batches = np.argsort(self.codes), np.bincount(self.codes), []
+        starts = sizes.cumsum() - sizes
+        for size in np.unique(sizes):
+            firsts = starts[sizes == size]
+            parts = np.array_split(firsts, min(1 + size * len(firsts) // _BATCH_ROWS, len(firsts)))
+            batches += [order[part[:, None] + np.arange(size)] for part in parts]
+        return batches
 
     def spread(self, values: Array, rows: Any = slice(None)) -> Array:
         """From a value for each cluster to one for each of these rows."""

@@ -92,6 +92,8 @@ class FixedEffects:
         level within one cluster takes none of it, since the instruments lose their mean there."""
         left: Array | float = 1.0
         for factor in self._distinct:
+            if clusters.codes is not None and _merges(clusters, factor):
+                continue
             level, own = (
                 each.spread(each.totals(self.weights[:, None])[:, 0])
                 for each in (factor, factor.cells(clusters))

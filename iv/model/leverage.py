@@ -5,7 +5,7 @@ residuals understate their noise. A sandwich on these residuals is the jackknife
 cluster at a time. With no clusters it is known as HC3.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from saddleplay.slices import chunks
 
 # An indicator of one cluster has a leverage of exactly one there, and no residual to restore.
 _BELOW_ONE = 1 - 1e-7
-_BATCH_ROWS = 20_000
 
 
 def left_out(
@@ -34,7 +33,7 @@ def left_out(
             values = basis(part)
             leverages = weights[part] * np.vecdot(values, values)
             restored[part] = residuals[part] / (1 - leverages)[:, None]
-    for rows in _batches(clusters):
+    for rows in clusters.batches:
         values = basis(rows.ravel()).reshape(*rows.shape, -1)
         weighted, own = (values * weights[rows, None]).mT, residuals[rows]
         size, width = values.shape[1:]
@@ -44,15 +43,3 @@ def left_out(
             moved = np.linalg.solve(np.eye(width) - weighted @ values, weighted @ own)
             restored[rows] = own + values @ moved
     return restored * np.reshape(fixed_effects.deflation(clusters), (-1, 1)) ** -0.5
-
-
-def _batches(clusters: Clusters) -> Iterator[Array]:
-    """Matrices of row numbers, with a line for each of some clusters of one size."""
-    if clusters.codes is None:
-        return
-    order, sizes = np.argsort(clusters.codes, kind="stable"), np.bincount(clusters.codes)
-    starts = sizes.cumsum() - sizes
-    for size in np.unique(sizes):
-        firsts = starts[sizes == size]
-        for part in np.array_split(firsts, min(1 + size * len(firsts) // _BATCH_ROWS, len(firsts))):
-            yield order[part[:, None] + np.arange(size)]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -113,16 +114,20 @@ def column_for(use: Use, data: Any, like: Any = None) -> Any:
         dtype = like.dtype if like is not None else _declared_type(values)
         return pd.array(values, dtype)
     codes, found = pd.factorize(values)
-    found = found.astype(values.dtype)
-    levels = like.cat.categories if was_labels else pd.Index(list(levels_of(found, use.name)))
-    numbers = {level: k for k, level in enumerate(levels)}
-    if unseen := [each for each in pd.Index(found) if each not in numbers]:
+    if was_labels:
+        levels = like.cat.categories
+    elif values.dtype == object or values.dtype.metadata:
+        levels = pd.Index(list(levels_of(found.astype(values.dtype), use.name)))
+    else:
+        levels = pd.Index(np.sort(found))
+    numbers = dict(zip(levels.tolist(), count()))  # as keys, True is 1 and 2.0 is 2
+    renumbered = np.array([numbers.get(each, -1) for each in pd.Index(found).tolist()], int)
+    if (renumbered < 0).any():
         raise ValueError(
-            f"{use.name} has the category {unseen[0]!r}, which the fit never saw. It saw"
-            f" {levels[:10].tolist()}."
+            f"{use.name} has the category {found.tolist()[renumbered.argmin()]!r}, which the fit"
+            f" never saw. It saw {levels[:10].tolist()}."
         )
-    renumbered = np.array([*(numbers[each] for each in pd.Index(found)), -1])
-    return pd.Categorical.from_codes(renumbered[codes], levels, ordered=True)
+    return pd.Categorical.from_codes(np.append(renumbered, -1)[codes], levels, ordered=True)
 
 
 def _as_it_is(data: Any) -> Any:
@@ -153,9 +158,9 @@ def _column_in(word: str, after: str, columns: Collection[Any]) -> tuple[str | N
     if re.match(r"=(?!=)", after):  # a keyword argument
         return None, ""
     parts = word.split(".")
-    for count in range(len(parts) - after.startswith("("), 0, -1):
-        name = ".".join(parts[:count])
-        if name in columns and not (count < len(parts) and name in _MODULES):
+    for size in range(len(parts) - after.startswith("("), 0, -1):
+        name = ".".join(parts[:size])
+        if name in columns and not (size < len(parts) and name in _MODULES):
             return name, word[len(name) :]
     return None, ""
 

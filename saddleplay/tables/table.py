@@ -244,7 +244,8 @@ def levels_of(column: Array, title: str) -> tuple[Any, ...]:
 def in_order(levels: set[Any]) -> tuple[Any, ...]:
     """Numbers first, and then text, each sorted."""
     try:
-        return tuple(sorted(levels, key=lambda level: (isinstance(level, str), level)))
+        texts = {level for level in levels if isinstance(level, str)}
+        return (*sorted(levels - texts), *sorted(texts))
     except TypeError as error:
         raise ValueError(
             f"Labels must be sortable, as numbers, text and dates are: {error}."
