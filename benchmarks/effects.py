@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 import iv
 from benchmarks import realistic_designs as designs
@@ -17,7 +18,10 @@ from benchmarks.timing import header, row, timed
 
 FIRST_SEED = 20_000  # the defaults were chosen on seeds below 6,000
 ESTIMATORS = {"MinimaxIV": iv.MinimaxIV(), "EnsembleIV": iv.EnsembleIV(random_state=0)}
-PEER = "DoubleML"
+
+
+class Peer(BaseEstimator):
+    """Stands for DoubleML in a study."""
 
 
 def doubleml(case, interactive=False):
@@ -49,7 +53,7 @@ def interval(estimator, case):
         return {}
     with warnings.catch_warnings(action="ignore"):
         error = case.reference()[1]
-        if estimator == PEER:
+        if isinstance(estimator, Peer):
             low, high = doubleml(case).confint().iloc[0]
         else:
             low, high = effect(estimator, case).conf_int()
@@ -74,7 +78,7 @@ def study(draw, estimators, measure, count):
 
 def intervals(draw=designs.mixed, count=500):
     header("Estimator", "Finite intervals that cover", "Unbounded", "Worst trait", "Median width")
-    for name, finite, *shares in study(draw, ESTIMATORS | {PEER: PEER}, interval, count):
+    for name, finite, *shares in study(draw, ESTIMATORS | {"DoubleML": Peer()}, interval, count):
         by_trait = pd.concat({k: finite.covers.groupby(finite[k]).mean() for k in designs.TRAITS})
         worst = f"{by_trait.min():.0%} ({by_trait.idxmin()[0]}: {by_trait.idxmin()[1]})"
         row(name, *shares, worst, f"{finite.width.median():.2f}")
