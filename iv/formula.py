@@ -111,11 +111,8 @@ def from_formula(
     sampling = {name: _named(data, own, name) for name, own in given.items() if own is not None}
     used = None
     if sample_weight is not None:
-        weights = Table.read(sampling["sample_weight"], "sample_weight")
-        used = read_weights(weights) > 0
-    arguments, endogenous = read_formula(
-        formula, data, used if used is None or not used.all() else None
-    )
+        used = read_weights(Table.read(sampling["sample_weight"], "sample_weight")) > 0
+    arguments, endogenous = read_formula(formula, data, used)
     arguments |= sampling
     model = clone(estimator).set_params(endogenous=endogenous).fit(**arguments)
     return FormulaModel(model, arguments, data)

@@ -1,5 +1,6 @@
 """Two-stage least squares and its jackknife, as a game between two linear spans."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -7,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from iv.estimators.coefficients import WEAK_NOTE, Coefficients
 from iv.estimators.least_squares import LinearFit, linear_fits, overidentification
-from iv.estimators.score_tests import Intervals, WeakestTreatment, anderson_rubin
+from iv.estimators.score_tests import Intervals, ScoreTest, WeakestTreatment, anderson_rubin
 from iv.estimators.single import SingleEquation
 from iv.first_stage.stage import FirstStage
 from iv.first_stage.strength import STRONG_F, StagedProblem
@@ -114,17 +115,11 @@ class LinearIV(SingleEquation, Exported):
         sizes, full = np.zeros(1 + len(encoder.kept)), np.zeros((1 + len(encoder.kept),) * 2)
         sizes[places], full[np.ix_(places, places)] = fit.sizes, fit.covariance(self.cov_type)
         errors, names = np.sqrt(full.diagonal()), encoder.schema.matrix_names
-        jackknife = self.cov_type == "jackknife" and clusters.codes is not None
-        strength = staged.strength
-        if jackknife and strength < _SURELY_STRONG:
-            strength = min(strength, stage.jackknife_f)
-        tests = dict.fromkeys(places.tolist() if strength < STRONG_F else ())
-        if tests and (weak := WeakestTreatment.among([stage])):
-            tests = dict(zip(tests, LinearFit.of(stage.jackknifed, line).tests(weak), strict=True))
         freedom = np.full(len(sizes), clusters.fewest - 1.0)
         if self.cov_type == "jackknife":
             freedom[places] = fit.freedom
         errors[freedom == 0] = np.inf
+        tests = dict(zip(places.tolist(), self._tests(stage, line), strict=False))
         table = Coefficients(["Intercept", *names], sizes, errors, freedom, tests)
 
         stages, test = linear_fits(stage), None
@@ -148,6 +143,18 @@ class LinearIV(SingleEquation, Exported):
             "_anderson_rubin": test,
             "_facts": {"Outcome": data.outcome} | staged.facts | facts,
         }
+
+    def _tests(self, stage: FirstStage, line: Array) -> Sequence[ScoreTest | None]:
+        """One for each coefficient if the instruments are weak, and otherwise none."""
+        strength, clustered = stage.strength, stage.equation.clusters.codes is not None
+        if self.cov_type == "jackknife" and clustered and strength < _SURELY_STRONG:
+            strength = min(strength, stage.jackknife_f)
+        if strength >= STRONG_F:
+            return []
+        weakest = WeakestTreatment.among([stage])
+        return (
+            LinearFit.of(stage.jackknifed, line).tests(weakest) if weakest else [None] * len(line)
+        )
 
     def anderson_rubin(self, level: float = 0.95) -> Intervals:
         """The values of the one endogenous coefficient that the instruments do not reject, as

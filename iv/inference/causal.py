@@ -14,7 +14,7 @@ from iv.estimators.single import SingleEquation
 from iv.inference.effect import Effect
 from iv.inference.estimands import Estimand
 from iv.inference.functionals import difference
-from iv.inference.groups import refuse_later_groups
+from iv.inference.labels import refuse_later_groups
 from iv.inference.scores import cross_fit, effect_of
 from iv.inference.setup import Setup
 from iv.model.declaration import Term

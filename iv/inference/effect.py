@@ -63,7 +63,7 @@ class Effect(Summarized, Exported):
 
     @property
     def estimate(self) -> Any:
-        """The debiased estimate. It is NaN for a group that the instruments do not move."""
+        """The debiased estimate. It is NaN for a group in which too little varies."""
         return self._shaped(self.estimates)
 
     @property

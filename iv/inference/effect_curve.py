@@ -15,7 +15,7 @@ from iv.inference.cautions import cautions
 from iv.inference.engine import CrossFit
 from iv.inference.estimands import assumptions
 from iv.inference.functionals import contrast, derivative, treatment
-from iv.inference.groups import moved_by_instruments, refuse_outcome
+from iv.inference.labels import moved_by_instruments, refuse_outcome
 from iv.inference.question import Question
 from iv.inference.setup import Setup
 from iv.model.equation import Equation
@@ -91,7 +91,8 @@ def effect_curve(
     sizes, influence, shares = (np.mean(part, axis=0) for part in zip(*draws, strict=True))
     pairs, rows = zip(clusters.ways, influence, strict=True), basis(x)
     covariance = clusters.combined([way.covariance([(slice(None), own)]) for way, own in pairs])
-    spectrum, axes = np.linalg.eigh(covariance + fit.doubt)
+    covariance += fit.doubt  # the terms sum to one, so this is a doubt about the curve's level
+    spectrum, axes = np.linalg.eigh(covariance)
     local = np.sum(rows @ clusters.covariance([(slice(None), shares)]) * rows, axis=1)
     strengths = np.minimum(1 / local.clip(min=1e-300), fit.strength)
     if setup.staged.strength >= STRONG_F:

@@ -8,13 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from itertools import islice
-from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
 
-from iv.estimators.base import MomentEstimator
 from iv.estimators.score_tests import ScoreTest
 from iv.first_stage.stage import FirstStage
 from iv.inference.calibration.base import Calibrated, Calibration
@@ -22,16 +19,13 @@ from iv.inference.calibration.fixed_point import FixedPoint
 from iv.inference.calibration.rescaling import Rescaling
 from iv.inference.calibration.two_stage import TwoStage
 from iv.inference.curvature import curve_biases, stretches
-from iv.inference.folds import Fold, FoldFitter, warn_of
+from iv.inference.held_out import held_out
 from iv.inference.question import Question
-from iv.inference.riesz import RieszRepresenter, adjoint, adjoint_rows
 from iv.inference.setup import Setup
 from iv.model.clusters import freedom_of
 from iv.model.equation import shares
 from iv.model.problem import Problem
-from oracles import Array, Features
-from saddleplay.design_matrix import at
-from saddleplay.tasks import run_tasks
+from oracles import Array
 from saddleplay.threads import one_blas_thread
 
 
@@ -57,7 +51,7 @@ class CrossFit:
         """This is where the folds are fitted."""
         with one_blas_thread():
             calibration = _calibration(setup, question, setup.estimator.leaves_out)
-        held = _held_out(setup, question, calibration)
+        held = held_out(setup, question, calibration)
         with one_blas_thread():
             bias = 0.0
             if isinstance(calibration, TwoStage) and setup.problem.is_flexible:
@@ -87,10 +81,8 @@ class CrossFit:
         if not (self.curved and self.question.moves_endogenous(self.setup.problem)):
             return False
         equation = self.setup.staged.measured[self.question.target].equation
-        Z, X = (
-            equation.instruments[:, equation.excluded],
-            equation.regressors[:, equation.endogenous],
-        )
+        Z = equation.instruments[:, equation.excluded]
+        X = equation.regressors[:, equation.endogenous]
         return Z.shape[1] == 1 and len(np.unique(Z)) == 2 < len(np.unique(X))
 
     @property
@@ -158,32 +150,6 @@ def _calibration(
     return Rescaling.along_lines(problem, target, probes, population)
 
 
-def _held_out(setup: Setup, question: Question, calibration: Calibration) -> list[list[Array]]:
-    problem, options, draws = setup.problem, setup.options, setup.draws()
-    folds = [fold for draw in draws for fold in draw]
-    if isinstance(calibration, TwoStage) and not (problem.is_flexible or options.riesz):
-        # The linear step is the whole of such a fit, and of its representer.
-        outcomes = np.array([each.outcome for each in problem.conditions])
-        return [[np.zeros(len(problem)), outcomes, np.zeros(outcomes.shape)]]
-    question.require_in_every_fold(problem, folds)
-    riesz, count = options.riesz or _default_riesz(problem), len(draws[0])
-    of_controls = len(problem.domains) > 1 or question.reads_controls(problem)
-    fitters = (
-        FoldFitter.of(setup.estimator, setup.staged, count, of_controls),
-        FoldFitter.of(riesz, adjoint(problem, question, riesz), count),
-    )
-    shared = *fitters, question, calibration
-    results = iter(run_tasks(_score, shared, folds, options.n_jobs, options.verbose))
-    held, caught = [], []
-    for draw in draws:
-        order = np.argsort(np.concatenate([fold.rows for fold in draw]))
-        *parts, shortfalls = zip(*islice(results, len(draw)), strict=True)
-        held.append([np.concatenate(part, axis=-1)[..., order] for part in parts])
-        caught += [message for messages in shortfalls for message in messages]
-    warn_of(caught, stacklevel=6)
-    return held
-
-
 def _stretched(
     problem: Problem, question: Question, calibration: TwoStage, held: list[list[Array]]
 ) -> tuple[list[list[Array]], float]:
@@ -202,30 +168,3 @@ def _stretched(
     factors = stretches(values + added[0], added[1:])
     scaled = [[*each[:2], factor * each[2]] for each, factor in zip(held, factors, strict=True)]
     return scaled, float(np.abs(values + added[0] + factors @ added[1:] / len(held)).max())
-
-
-def _default_riesz(problem: Problem) -> MomentEstimator:
-    learners = tuple(domain.unknown.learner for domain in problem.domains[::-1])
-    critics = tuple(condition.adversary for condition in problem.conditions[::-1])
-    if all(isinstance(each, Features) and each.rescales for each in learners + critics):
-        return RieszRepresenter(learner=critics, adversary=learners)
-    return RieszRepresenter()
-
-
-def _score(shared: Any, fold: Fold) -> tuple[Array, Array, Array, list[str]]:
-    """On a fold's rows: m(ĝ), the residuals, and the weighted representers."""
-    fitter, riesz, question, calibration = shared
-    problem, rows = fitter.staged.problem, fold.rows
-    messages: list[str] = []
-    with one_blas_thread():
-        curves = calibration.beyond_lines(fitter.without(fold, messages))
-        own = curves[question.target]
-        plain = sum(at(c, rows) * own.predict(X[rows]) for X, c in question.probes)
-        found = riesz.without(Fold(adjoint_rows(problem, rows), fold.seed), messages)[::-1]
-        representers = [
-            each.weights[rows]
-            * calibration.beyond_tests(m, lambda r, q=q, Z=each.given: q.predict(Z[r]), rows)
-            for m, (q, each) in enumerate(zip(found, problem.conditions, strict=True))
-        ]
-        residuals = problem.residuals(curves, rows)
-    return np.asarray(plain), np.array(residuals), np.array(representers), messages

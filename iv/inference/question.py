@@ -13,6 +13,7 @@ from iv.model.declaration import Term
 from iv.model.problem import Probe, Problem
 from oracles import Array
 from saddleplay.design_matrix import at
+from saddleplay.linalg import standardizer
 
 
 @frozen(eq=False)
@@ -53,6 +54,19 @@ class Question:
         """Whether adding a function of the controls to g could change the answer."""
         level = sum(factor for _, factor in self.probes)
         return bool(np.any(level) or (self.moved & ~problem.domains[self.target].endogenous).any())
+
+    def is_estimable(self, rows: Array) -> bool:
+        """Whether, on the rows of a mask, the columns vary in the direction that the probes move
+        them. They do not if one that moves is constant there, or repeats another."""
+        rows = rows & self.population
+        X, weights = self.points[rows], np.full(rows.sum(), 1 / rows.sum())
+        move = sum((weights * at(c, rows)) @ (P[rows] - X) for P, c in self.probes)
+        mean, unit = standardizer(X, weights)
+        standard = (X - mean) * unit
+        gram, scaled = standard.T @ standard, move * unit
+        outside = scaled - gram @ np.linalg.lstsq(gram, scaled, 1e-10)[0]
+        constant = np.any((unit == 0) & (move != 0))
+        return not constant and bool(np.linalg.norm(outside) <= 1e-6 * np.linalg.norm(scaled))
 
     def take(self, rows: Array) -> Question:
         """On some row numbers."""

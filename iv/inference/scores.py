@@ -72,7 +72,9 @@ def _score(whole: Setup, group: Group, notes: list[str]) -> Score:
     if whole.options.by is not None:
         subject = f"the group {group.name}"
     if fit is None:
-        message = f"The instruments for {subject} are too weak for any estimate."
+        message = (
+            f"There is no estimate for {subject}: its instruments or its columns vary too little."
+        )
         warnings.warn(message, WeakInstrumentWarning, stacklevel=5)
         return Score(np.full(1, np.nan), np.zeros(shape)[:, None], np.inf, weak=True)
     if whole.staged.strength >= STRONG_F:
@@ -91,11 +93,8 @@ def _score(whole: Setup, group: Group, notes: list[str]) -> Score:
     influence = np.zeros((*own.shape[:2], len(whole.problem)))
     influence[:, :, group.rows] = own
     error = float(np.linalg.norm(problem.clusters.totals(own[0, 0][:, None])))
-    notes = [
-        *notes,
-        *group.notes,
-        *[_CURVES_NOTE] * (fit.unresolved > _MATERIAL * error or fit.sees_only_lines),
-    ]
+    is_blind = fit.unresolved > _MATERIAL * error or fit.sees_only_lines
+    notes = [*notes, *group.notes, *[_CURVES_NOTE] * is_blind]
     estimates = np.array([draw.estimate for draw in fit.draws])
     return Score(estimates, influence, freedom, weak, test, notes, doubt)
 

@@ -16,6 +16,10 @@ from saddleplay.tables.columns import as_frame
 from saddleplay.tables.table import Table
 
 _FORM = "A formula must have the form y ~ controls + [endogenous ~ instruments]."
+_MOVE = (
+    "If {} is endogenous, keep it only inside the brackets, before the ~. If it is a control, list"
+    " only its interactions there."
+)
 
 
 class Roles(NamedTuple):
@@ -38,7 +42,7 @@ def read_formula(formula: str, data: Any, used: Array | None) -> tuple[dict[str,
     _check_roles(roles, variables)
     values = variables.read(data)
     index, rows = values.index, None
-    if used is not None:
+    if used is not None and not used.all():
         if len(used) != len(values):
             raise ValueError(
                 f"sample_weight has {len(used)} rows, but the data have {len(values)}."
@@ -114,9 +118,8 @@ def _outside_brackets(text: str) -> str:
 def _check_roles(roles: Roles, variables: Variables) -> None:
     """An endogenous term needs a variable that no control or instrument reads, and the outcome one
     that nothing else does. The others may be shared, as w is in `w + [x + x:w ~ z + z:w]`."""
-    exogenous = [("control", t) for t in roles.controls] + [
-        ("instrument", t) for t in roles.instruments
-    ]
+    exogenous = [("control", term) for term in roles.controls]
+    exogenous += [("instrument", term) for term in roles.instruments]
     regressors = [("endogenous term", term) for term in roles.endogenous]
     checks = [(term, "endogenous", exogenous) for term in roles.endogenous]
     checks += [(term, "outcome", exogenous + regressors) for term in roles.outcome]
@@ -125,12 +128,7 @@ def _check_roles(roles: Roles, variables: Variables) -> None:
         readers = {name: (kind, t) for kind, t in others for name in variables.among([t]).names}
         if own and set(own) <= set(readers):
             kind, reader = readers[own[0]]
-            advice = "Remove it."
-            if role == "endogenous":
-                advice = (
-                    f"If {own[0]} is endogenous, keep it only inside the brackets, before the ~."
-                )
-                advice += " If it is a control, list only its interactions there."
+            advice = _MOVE.format(own[0]) if role == "endogenous" else "Remove it."
             raise ValueError(
                 f"The {kind} {variables.spelled(reader)} uses the {role} {own[0]}, so it shares"
                 f" its noise. {advice}"

@@ -119,3 +119,11 @@ def test_groups_made_from_a_surrogate_are_refused():
     data = {"surrogates": surrogate, "experimental": trial, "by": surrogate > 0.5}
     with pytest.raises(ValueError, match="by is computed from surrogates"):
         iv.long_term_effect(iv.NestedMinimaxIV(), z > 0, np.where(trial, np.nan, surrogate), **data)
+
+
+def test_a_group_in_which_the_moved_column_is_constant_gets_no_estimate():
+    data = DATA.assign(w=w * (age > 0), y=DATA.x + w * (age > 0) + u)
+    with pytest.warns(iv.WeakInstrumentWarning, match="no estimate for the group site=north"):
+        effect = fitted(iv.LinearIV(), data).average_derivative("w", by="site")
+    assert effect.estimate == pytest.approx([1, np.nan], abs=0.1, nan_ok=True)
+    assert effect.conf_int()[1].tolist() == [-np.inf, np.inf]
