@@ -76,7 +76,7 @@ def study(draw, estimators, measure, count):
         yield name, finite, f"{finite.covers.mean():.1%}", f"{1 - len(finite) / len(own):.1%}"
 
 
-def intervals(draw=designs.mixed, count=500):
+def intervals(draw=designs.mixed, count=300):
     header("Estimator", "Finite intervals that cover", "Unbounded", "Worst trait", "Median width")
     for name, finite, *shares in study(draw, ESTIMATORS | {"DoubleML": Peer()}, interval, count):
         by_trait = pd.concat({k: finite.covers.groupby(finite[k]).mean() for k in designs.TRAITS})

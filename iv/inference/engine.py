@@ -18,13 +18,12 @@ from iv.inference.calibration.base import Calibrated, Calibration
 from iv.inference.calibration.fixed_point import FixedPoint
 from iv.inference.calibration.rescaling import Rescaling
 from iv.inference.calibration.two_stage import TwoStage
-from iv.inference.curvature import curve_biases, stretches
+from iv.inference.curvature import balanced
 from iv.inference.held_out import held_out
 from iv.inference.question import Question
 from iv.inference.setup import Setup
 from iv.model.clusters import freedom_of
 from iv.model.equation import shares
-from iv.model.problem import Problem
 from oracles import Array
 from saddleplay.threads import one_blas_thread
 
@@ -55,7 +54,7 @@ class CrossFit:
         with one_blas_thread():
             bias = 0.0
             if isinstance(calibration, TwoStage) and setup.problem.is_flexible:
-                held, bias = _stretched(setup.problem, question, calibration, held)
+                held, bias = balanced(setup.problem, question, calibration, held)
             draws = [calibration.apply(*each) for each in held]
         noise = np.sqrt(setup.problem.weights @ draws[0].residuals[-1] ** 2)
         return CrossFit(setup, question, calibration, held, draws, float(bias * noise))
@@ -148,23 +147,3 @@ def _calibration(
     if FixedPoint.fits(problem):
         return FixedPoint.of(problem, probes, population)
     return Rescaling.along_lines(problem, target, probes, population)
-
-
-def _stretched(
-    problem: Problem, question: Question, calibration: TwoStage, held: list[list[Array]]
-) -> tuple[list[list[Array]], float]:
-    """With each draw's representers scaled as `iv.inference.curvature` explains, and the largest
-    bias that one of its curves would still cause."""
-    plain, residuals, first = held[0]
-    lines = calibration.apply(plain, residuals, 0 * first).representers
-    beyond = [calibration.apply(*each).representers - lines for each in held]
-    values, added = curve_biases(
-        problem,
-        question.target,
-        question.probes,
-        calibration.population,
-        np.array([lines, *beyond]),
-    )
-    factors = stretches(values + added[0], added[1:])
-    scaled = [[*each[:2], factor * each[2]] for each, factor in zip(held, factors, strict=True)]
-    return scaled, float(np.abs(values + added[0] + factors @ added[1:] / len(held)).max())
