@@ -64,7 +64,7 @@ def band(estimator, case):
     with warnings.catch_warnings(action="ignore"):
         found = case.fit(estimator).confidence_band()
     low, high = found.uniform
-    truth = case.curve(found.x) + case.data.shared.mean()
+    truth = case.curve(found.x)
     return {"covers": np.all((low <= truth) & (truth <= high)), "width": np.mean(high - low)}
 
 

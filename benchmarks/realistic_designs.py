@@ -13,6 +13,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 import iv
 
+_SHARED = 1.5  # what a `mixed` outcome takes of the controls' function
+
 
 @dataclass(frozen=True)
 class Case:
@@ -43,8 +45,8 @@ class Case:
         return np.average((after - before) / (high - low), weights=self.data.get("weight"))
 
     def curve(self, x):
-        """What x adds to y, in a `mixed` case."""
-        return _curve(x, self.traits)
+        """The mean outcome of a `mixed` case, with every row's treatment at x."""
+        return _curve(x, self.traits) + _SHARED * self.data.shared.mean()
 
     def reference(self):
         """The slope and standard error of two-stage least squares that is told the shared part."""
@@ -169,7 +171,7 @@ def mixed(seed, kinds=CONTROLS, **chosen):
         "uneven": noise * (0.3 + np.abs(push)),
     }[traits["noise"]]
     bend = traits["curve"] == "bend"
-    y = _curve(x, traits) + 1.5 * shared + hidden + 0.7 * noise
+    y = _curve(x, traits) + _SHARED * shared + hidden + 0.7 * noise
     slope = np.average(1 + bend * x / np.hypot(x, 1), weights=data.get("weight"))
     return Case(data.assign(x=x, y=y, shared=shared), list(named), ["z"], slope, traits)
 

@@ -51,7 +51,7 @@ def effect_curve(
     affect it. `at` holds the points, by default from its 5th to its 95th percentile.
 
     The debiased scores of `average_derivative` are projected on a spline of `n_terms` terms, and
-    the bands are for that projection. By default there are n^(1/5) + 2, or as many as the
+    the bands are for that projection. By default there are n^(1/5) + 4, or as many as the
     instruments and the clusters can carry. Where the instruments are weak, the bands are unbounded.
 
     >>> from iv import MinimaxIV
@@ -143,7 +143,7 @@ def _default_terms(setup: Setup, weights: Array) -> int:
     """Somewhat more than would predict best, so that the bands need not allow for smoothing."""
     stage, clusters = setup.staged.measured[0], setup.problem.clusters
     most = setup.staged.strength * stage.freedom[-1] ** 0.5 / _F_PER_TERM
-    rows = effective_rows(weights) ** 0.2 + 2
+    rows = effective_rows(weights) ** 0.2 + 4
     return int(max(min(rows, most, clusters.fewest / _CLUSTERS_PER_TERM), 2))
 
 
