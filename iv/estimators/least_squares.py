@@ -36,7 +36,7 @@ class MomentTest(NamedTuple):
         """From what each row adds to some moments. The statistic cannot exceed the number of
         clusters, so the p-value is NaN where they are too few ever to reject."""
         parts = list(added)
-        root = whiten(clusters.combined([way.covariance(parts) for way in clusters.ways]))
+        root = whiten(clusters.sandwich(lambda _: parts))
         statistic = float(np.sum((sum(own.sum(axis=0) for _, own in parts) @ root) ** 2))
         count = root.shape[1]
         has_power = chdtrc(count, clusters.fewest) < 0.05
@@ -102,11 +102,12 @@ class LinearFit:
         stage, clusters = self.stage, self.stage.equation.clusters
         if cov_type == "hc0":
             return stage.sandwich(self.representers, self.residual, least=0.0)
-        each = []
-        for way in clusters.ways:
+
+        def added(way: Clusters) -> Contributions:
             restored = stage.left_out(self.residual[:, None], stage.fitted, way)
-            each.append(way.covariance(stage.contributions(self.representers, restored)))
-        return clusters.combined(each)
+            return stage.contributions(self.representers, restored)
+
+        return clusters.sandwich(added)
 
     @property
     def freedom(self) -> Array:

@@ -41,7 +41,7 @@ class ScoreTest:
         `shared` (k + 1,) is one more independent part of the noise, which belongs to no cluster.
         """
         parts = list(added)
-        covariance = clusters.combined([way.covariance(parts) for way in clusters.ways])
+        covariance = clusters.sandwich(lambda _: parts)
         covariance = covariance + np.outer(shared, shared)
         return [
             ScoreTest(np.array([0.0, 1.0]), covariance[np.ix_([k, -1], [k, -1])], float(estimate))
@@ -101,12 +101,7 @@ def anderson_rubin(stage: FirstStage, residual: Array, slope: float) -> ScoreTes
     weighted = both * equation.weights[:, None]
     moments = [stage.design.sums(each) @ stage.tests for each in weighted.T]
     restored = stage.left_out(both, stage.known)
-    covariance = equation.clusters.combined(
-        [
-            way.covariance(stage.contributions(stage.tests, restored))
-            for way in equation.clusters.ways
-        ]
-    )
+    covariance = equation.clusters.sandwich(lambda _: stage.contributions(stage.tests, restored))
     return ScoreTest(np.concatenate(moments), covariance, slope)
 
 

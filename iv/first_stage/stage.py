@@ -109,8 +109,8 @@ class FirstStage:
         """The covariance of a residual's moments on some tests, with no allowance for leverage
         but the degrees of freedom of the fixed effects. `least` is as for `Clusters.combined`."""
         clusters = self.equation.clusters
-        each = [w.covariance(self.contributions(tests, residual[:, None])) for w in clusters.ways]
-        return clusters.combined(each, least) * self.equation.fixed_effects.inflation(clusters)
+        plain = clusters.sandwich(lambda _: self.contributions(tests, residual[:, None]), least)
+        return plain * self.equation.fixed_effects.inflation(clusters)
 
     def left_out(self, residuals: Array, basis: Array, way: Clusters | None = None) -> Array:
         """Residuals (n, k) of a fit on an orthonormal `basis`, had it left out their cluster."""

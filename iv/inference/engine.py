@@ -126,8 +126,10 @@ class CrossFit:
     def test(self) -> ScoreTest | None:
         """The score test of the median draw, to which the draws' spread adds noise. None if the
         weak instruments leave no limit that a test could find."""
-        calibration = _calibration(self.setup, self.question, lambda stage: True)
-        draws = [calibration.apply(*each) for each in self.held]
+        calibration, draws = self.calibration, self.draws
+        if not all(map(self.setup.estimator.leaves_out, self.setup.staged.measured)):
+            calibration = _calibration(self.setup, self.question, lambda stage: True)
+            draws = [calibration.apply(*each) for each in self.held]
         estimates = np.array([each.estimate for each in draws])
         centre = float(np.median(estimates))
         test = calibration.test(draws[np.abs(estimates - centre).argmin()])

@@ -145,6 +145,10 @@ class Clusters:
         """Σ sₖ·sₖᵀ, over the clusters' sums sₖ."""
         return np.asarray(sum(each.T @ each for each in self.sums(contributions)))
 
+    def sandwich(self, added: Callable[[Clusters], Contributions], least: float = 0.5) -> Array:
+        """The `combined` covariance of some sums, given what the rows add under each way."""
+        return self.combined([way.covariance(added(way)) for way in self.ways], least)
+
     def own_sums(
         self, contribute: Callable[[Any], Array], parts: Sequence[Any]
     ) -> Callable[[Any], Array]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -37,6 +37,13 @@ class Probe(NamedTuple):
 
     points: Array
     coefficient: Factor
+
+
+def applied(
+    probes: Sequence[Probe], terms: Callable[[Array], Array], rows: Any = slice(None)
+) -> Array:
+    """A functional of each of some terms, on each of some rows."""
+    return np.asarray(sum(terms(X[rows]) * np.reshape(at(c, rows), (-1, 1)) for X, c in probes))
 
 
 @frozen(eq=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,11 @@ from attrs import frozen
 
 from iv.model.clusters import Clusters
 from iv.model.fixed_effects import FixedEffects
-from iv.model.problem import EncodedCondition
+from iv.model.problem import EncodedCondition, applied
 from iv.selection.variates import Columns, ControlVariates, with_variates
 from oracles import Array
 from oracles.classes.blocks import Block, Component, components_of, expand, ranks_of
 from oracles.classes.maps import Joined
-from saddleplay.design_matrix import at
 from saddleplay.linalg import effective_rows, whiten
 from saddleplay.slices import chunks, some_rows
 from saddleplay.threads import in_parallel
@@ -160,13 +159,7 @@ class CriticBasis:
     def applied(self) -> Columns:
         """The condition's functional of each feature, on each row."""
         own, probes = Joined([block.features for block in self.blocks]), self.condition.probes
-
-        def applied(rows: Any) -> Array:
-            return np.asarray(
-                sum(own(X[rows]) * np.reshape(at(c, rows), (-1, 1)) for X, c in probes)
-            )
-
-        return stored(applied, FixedEffects.none(self.weights))
+        return stored(partial(applied, probes, own), FixedEffects.none(self.weights))
 
     @cached_property
     def functional(self) -> tuple[Array, Array]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -12,7 +11,6 @@ from attrs import frozen
 from iv.estimators.score_tests import ScoreTest
 from iv.model.clusters import Clusters
 from iv.model.curves import Curve
-from iv.model.problem import Probe
 from oracles import Array
 
 
@@ -66,8 +64,3 @@ class Calibration(ABC):
     def test(self, found: Calibrated) -> ScoreTest | None:
         """A score test of the effect's value, if there is one."""
         return None
-
-
-def applied(probes: Sequence[Probe], terms: Any) -> Array:
-    """The functional of each term, on each row."""
-    return np.asarray(sum(terms(X) * np.reshape(factor, (-1, 1)) for X, factor in probes))

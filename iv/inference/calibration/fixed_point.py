@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from attrs import frozen
 
-from iv.inference.calibration.base import Calibrated, Calibration, applied
+from iv.inference.calibration.base import Calibrated, Calibration
 from iv.inference.curvature import SmoothCurves
 from iv.model.clusters import Clusters
 from iv.model.fixed_effects import FixedEffects
 from iv.model.leverage import left_out
-from iv.model.problem import Probe, Problem
+from iv.model.problem import Probe, Problem, applied
 from oracles import Array
 from saddleplay.linalg import orthonormalizer
 

@@ -8,9 +8,9 @@ import numpy as np
 from attrs import frozen
 
 from iv.estimators.score_tests import ScoreTest
-from iv.inference.calibration.base import Calibrated, Calibration, applied
+from iv.inference.calibration.base import Calibrated, Calibration
 from iv.model.clusters import Clusters
-from iv.model.problem import Probe, Problem
+from iv.model.problem import Probe, Problem, applied
 from oracles import Array
 from saddleplay.linalg import whiten
 from saddleplay.slices import spans
@@ -68,9 +68,7 @@ class Rescaling(Calibration):
             return Calibrated(self.population, plain, representers, residuals, 0.0)
         size, shares = np.sum(representers * residuals) / pull, pulls / pull
         centred = (shares - self.population)[:, None]
-        noise = self.clusters.combined(
-            [w.covariance([(slice(None), centred)]) for w in self.clusters.ways]
-        )
+        noise = self.clusters.sandwich(lambda _: [(slice(None), centred)])
         return Calibrated(
             self.population,
             plain + size * self.moved,

@@ -10,10 +10,10 @@ from attrs import evolve, frozen
 from iv.estimators.score_tests import ScoreTest, WeakestTreatment
 from iv.first_stage.stage import FirstStage
 from iv.first_stage.strength import StagedProblem
-from iv.inference.calibration.base import Calibrated, Calibration, applied
+from iv.inference.calibration.base import Calibrated, Calibration
 from iv.model.clusters import Clusters
 from iv.model.curves import Curve, Line
-from iv.model.problem import Probe
+from iv.model.problem import Probe, applied
 from iv.regression.partialling import Partialling
 from iv.solvers.baseline import Baseline, LinearTerms
 from iv.solvers.on_rows import moment_loss
