@@ -1,7 +1,5 @@
-import os
+"""Without PyTorch, the modules that need it are left out of the doctests."""
 
-# Test workers already fill the cores, and BLAS threads that wait by spinning would starve them.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+from importlib.util import find_spec
 
-os.environ.setdefault("MPLBACKEND", "agg")
+collect_ignore = [] if find_spec("torch") else ["oracles/networks", "oracles/classes/network.py"]

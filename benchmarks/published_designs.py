@@ -1,4 +1,4 @@
-"""Two designs on which other methods have published errors, in y's own units."""
+"""Three designs on which other methods have published errors, in y's own units."""
 
 from itertools import product
 
@@ -27,6 +27,30 @@ def noisy_demand(seed, n):
     y = _demand(*X.T) + 0.9 * shock + 0.19**0.5 * noise
     grid = np.array(list(product(np.linspace(10, 25, 20), np.linspace(0, 10, 20), range(1, 8))))
     return Design({"X": X, "y": y, "instruments": cost}, grid, _demand(*grid.T), [0])
+
+
+def _proximal(rng, n, price=None):
+    hidden, noise = rng.uniform(0, 10, n), rng.normal(size=(5, n))
+    costs = 2 * np.array([np.sin(hidden * np.pi / 5), np.cos(hidden * np.pi / 5)]) + noise[:2]
+    if price is None:
+        price = 35 + (costs[0] + 3) * _season(hidden) + costs[1] + noise[2]
+    views = 7 * _season(hidden) + 45 + noise[3]
+    sales = price * np.minimum(np.exp((views - price) / 10), 5) - 5 * _season(hidden) + noise[4]
+    return price, views, costs.T, sales
+
+
+def proximal_demand(seed, n):
+    """Page views and costs are proxies for demand. It returns the arguments of a fit whose second
+    column is endogenous, and the error of a fit's E[sales | do(price)] at ten prices."""
+    price, views, costs, sales = _proximal(np.random.default_rng(seed), n)
+    prices = np.linspace(10, 30, 10)
+    truth = [_proximal(np.random.default_rng(0), 200_000, each)[3].mean() for each in prices]
+
+    def error(model):
+        found = [model.predict(np.column_stack([0 * views + p, views])).mean() for p in prices]
+        return float(np.mean(np.subtract(found, truth) ** 2))
+
+    return {"X": np.column_stack([price, views]), "y": sales, "instruments": costs}, error
 
 
 def _elbow(x):

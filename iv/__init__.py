@@ -3,6 +3,7 @@
 from iv.estimators.base import MomentEstimator
 from iv.estimators.linear import LinearIV
 from iv.estimators.nested import Ensemble2IV, Ensemble2IVL2, NestedMinimaxIV
+from iv.estimators.nonlinear import PoissonIV, QuantileIV
 from iv.estimators.single import EnsembleIV, EnsembleIVL2, EnsembleIVStar, MinimaxIV
 from iv.first_stage.overlap import OverlapWarning
 from iv.first_stage.strength import WeakInstrumentWarning
@@ -17,8 +18,9 @@ from iv.inference.functionals import (
     linear_functional,
     shift_effect,
 )
+from iv.inference.local_quantiles import local_quantile_effect
 from iv.inference.riesz import RieszRepresenter
-from iv.model.declaration import Condition, Instruments, Unknown
+from iv.model.declaration import Condition, Instruments, Parameter, Unknown
 from iv.report.plots import plot_convergence
 from iv.solvers.loss import Moment, MomentLoss
 from iv.study import monte_carlo
@@ -38,6 +40,9 @@ __all__ = [
     "MomentLoss",
     "NestedMinimaxIV",
     "OverlapWarning",
+    "Parameter",
+    "PoissonIV",
+    "QuantileIV",
     "RieszRepresenter",
     "Unknown",
     "WeakInstrumentWarning",
@@ -48,6 +53,7 @@ __all__ = [
     "effect_curve",
     "from_formula",
     "linear_functional",
+    "local_quantile_effect",
     "long_term_effect",
     "monte_carlo",
     "plot_convergence",

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import frozen
 
 from games import Result, ZeroSumGame
+from iv.first_stage.strength import StagedProblem
 from iv.model.curves import Choice, Curve
 from iv.model.problem import Problem
 from oracles import Array
@@ -41,6 +42,34 @@ class Settings:
         return levels, problem.spread() if all(each.rescales for each in problem.classes) else 1.0
 
 
+class ParameterFit(NamedTuple):
+    """p parameters' `estimates`. Each row adds its `influence` (n, p) to their errors, and has its
+    `leverages` (n, p) on them, and its `shares` (n, p) of what moves them. `bias` (p, any) is a
+    root of the covariance that smoothing a function adds.
+
+    The `statistic` tests the `spare` moments. They are weighted by their covariance if `efficient`.
+    """
+
+    names: Sequence[str]
+    estimates: Array
+    influence: Array
+    leverages: Array
+    shares: Array
+    bias: Array
+    statistic: float
+    spare: int
+    efficient: bool
+
+
+class Descent(NamedTuple):
+    """How a sequence of linear games ended. `tangent` is the linear problem at its answer."""
+
+    settled: bool
+    tangent: StagedProblem
+    notes: Sequence[str] = ()
+    parameters: ParameterFit | None = None
+
+
 @frozen(eq=False)
 class Solution:
     """The game that a fit played, its result, and the fitted curves.
@@ -48,6 +77,9 @@ class Solution:
     `games.verify(solution.game, solution.result)` checks a fit over convex classes against cvxpy.
     The game's actions are (g − baseline) / `scale`: on the rows of positive weight, or between
     sieves, on the projected moments and the penalties.
+
+    A nonlinear fit has the last of its linear games, and a `descents` entry for each part that
+    shares no unknown with another. Its result counts games as rounds, and is never certified.
     """
 
     game: ZeroSumGame
@@ -56,10 +88,24 @@ class Solution:
     scale: float
     choices: Sequence[Choice] = ()
     diverged: bool = False
+    descents: Sequence[Descent] = ()
+
+    @property
+    def parameters(self) -> ParameterFit | None:
+        """Those of a model that has any."""
+        return self.descents[0].parameters if self.descents else None
+
+    @property
+    def notes(self) -> list[str]:
+        """What else a user must know of a nonlinear fit."""
+        return list(dict.fromkeys(note for each in self.descents for note in each.notes))
 
     @property
     def account(self) -> str:
         """How the game was solved, for a summary."""
+        if self.descents:
+            end = "Settled at a local solution" if self.result.converged else "Did not settle"
+            return f"{end} in {self.result.rounds} linear games."
         if self.result.rounds == 1 and self.result.certified and self.result.converged:
             how = "in closed form" if self.game.maximizer.looks_ahead else "by one conic solve"
             return f"Solved {how}, to a certified gap of {self.result.gap:.2g}."
@@ -70,6 +116,12 @@ class Solution:
         """What to tell the user if the game did not end well."""
         if self.diverged:
             return "The textbook dynamics ended worse than g = 0. Use dynamics='adaptive'."
+        if not all(each.settled for each in self.descents):
+            return (
+                f"The fit did not settle in {self.result.rounds} linear games, so do not trust it."
+                " The moments may have no solution, or the instruments may be too weak to find one."
+                " Try another start=, a simpler class, or a larger n_iter."
+            )
         if self.result.tol is None or self.result.converged:
             return None
         return (

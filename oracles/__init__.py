@@ -8,6 +8,7 @@ from oracles.classes.features import Features
 from oracles.classes.forest import Forest
 from oracles.classes.kernels import Kernel
 from oracles.classes.leaves import Leaves
+from oracles.classes.network import Network
 from oracles.classes.shapes import BoundedVariation, Convex, Lipschitz, Monotone
 from oracles.classes.sieve import Sieve
 from oracles.classes.sparse import Sparse, StumpHull
@@ -50,6 +51,7 @@ __all__ = [
     "LinearGain",
     "Lipschitz",
     "Monotone",
+    "Network",
     "Objective",
     "Oracle",
     "PairingError",

@@ -169,6 +169,15 @@ class FunctionClass(ABC):
         """Whether nothing in the class refers to a column by its position."""
         return self.is_universal
 
+    @property
+    def reads_tensors(self) -> bool:
+        """Whether its last columns are a flattened image, of which none may be left out."""
+        return False
+
+    def shaped(self, shape: tuple[int, ...]) -> FunctionClass:
+        """The class for rows whose last columns are a flattened array of this shape."""
+        return self
+
     def as_critic(self) -> FunctionClass:
         """The class that tests moments in this one's place. It must hold −f along with f."""
         return self

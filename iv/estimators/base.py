@@ -17,9 +17,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from iv.estimators.parameters import parameter_attributes, strengths
 from iv.estimators.score import violation
 from iv.first_stage.stage import FirstStage
-from iv.first_stage.strength import STRONG_F, StagedProblem
+from iv.first_stage.strength import STRONG_F, StagedProblem, warn_if_weak
 from iv.model.binding import bind
 from iv.model.curves import Curve, terms_table
 from iv.model.data import Data, as_operand
@@ -28,7 +29,9 @@ from iv.model.problem import Problem
 from iv.model.support import Support
 from iv.report.summary import Summary
 from iv.solution import Settings, Solution
-from iv.solvers import on_moments, on_rows
+from iv.solvers import nonlinear, on_moments, on_rows
+from iv.solvers.leveling import started
+from iv.solvers.networks import frozen_networks, has_networks
 from oracles import (
     Array,
     Automatic,
@@ -57,7 +60,8 @@ class MomentEstimator(RegressorMixin, GameEstimator):
         The function classes that the declaration leaves open: one for all, or a tuple with one per
         unknown and one per condition. By default `oracles.Automatic`.
     n_iter, tol
-        The most rounds, and the gap at which to stop, as a share of the outcome's variance.
+        The most rounds, and the gap at which to stop, as a share of the outcome's variance. For a
+        nonlinear fit between sieves, `n_iter` is the most linear games.
     random_state, n_jobs, verbose
         The seed; threads for trees; and the progress bar, which by default shows on long fits.
 
@@ -69,6 +73,11 @@ class MomentEstimator(RegressorMixin, GameEstimator):
         The terms that the data chose, if the classes are sieves with no fixed penalty.
     fixed_effects_
         For each absorbed control of the function that `predict` means, the effect of each level.
+    parameters_, std_errors_
+        Each `Parameter`'s estimate and standard error, by name. `covariance_` is in their order.
+    overidentification_
+        With parameters, the `statistic`, `degrees_of_freedom` and `p_value` of the test that the
+        spare moments hold. None if there is none.
 
     >>> class Regression(MomentEstimator):
     ...     def declare(self, X, y):
@@ -166,14 +175,36 @@ class MomentEstimator(RegressorMixin, GameEstimator):
         fit."""
         check_is_fitted(self)
         conditions, tables = self._declared(X, y, sample_weight, clusters, data)
-        return -violation(conditions, tables, {curve.name: curve for curve in self.curves_})
+        curves = {curve.name: curve for curve in self.curves_}
+        return -violation(conditions, tables, curves, getattr(self, "parameters_", {}))
 
-    def summary(self) -> Summary:
-        """How the fit went, and the terms that the data chose."""
+    def conf_int(self, level: float = 0.95) -> Any:
+        """Each `Parameter`'s interval, by name. If its instruments are weak, that is the span of
+        the values that a score test does not reject."""
+        check_is_fitted(self)
+        if (table := self._coefficients) is None:
+            raise ValueError(
+                "This model has no Parameter. For an interval, use one of its effects."
+            )
+        return dict(zip(table.names, map(tuple, table.intervals(level).tolist()), strict=True))
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """How the fit went, and any parameters, or else the terms that the data chose."""
         check_is_fitted(self)
         weak = self._facts.get("First-stage F", np.inf) < STRONG_F
         notes = ["The instruments are weak."] * weak + self._notes
-        return Summary(type(self).__name__, self._facts, terms_table(self.choices_), notes)
+        table = (
+            self._coefficients.table(level) if self._coefficients else terms_table(self.choices_)
+        )
+        return Summary(type(self).__name__, self._facts, table, notes)
+
+    def targets(self) -> Sequence[str]:
+        """The unknowns of which an effect has a row each, if not the one that `predicts` means."""
+        return ()
+
+    def quantity(self, outcome: str) -> str:
+        """What that unknown stands for, in words, given the outcome's name."""
+        return outcome
 
     def _declared(
         self, X: Any, y: Any, sample_weight: Any, clusters: Any, data: dict[str, Any]
@@ -199,7 +230,17 @@ class MomentEstimator(RegressorMixin, GameEstimator):
         with using_threads(self.n_jobs), one_blas_thread():
             problem = bind(conditions, tables, self)
             self.settings(problem)  # bad parameters are refused before any long work
-            return StagedProblem.of(problem), tables
+            staged = StagedProblem.of(started(problem) if problem.is_nonlinear else problem)
+            return self._with_frozen_networks(staged) if has_networks(problem) else staged, tables
+
+    def _with_frozen_networks(self, staged: StagedProblem) -> StagedProblem:
+        """For a nonlinear problem they are trained again, on the tangents at a first solution."""
+        settings = self.settings(staged.problem)
+        first = frozen_networks(staged, staged.problem, settings)
+        if not staged.problem.is_nonlinear:
+            return first
+        tangents = [each.tangent.problem for each in self.solve(first, warn=False).descents]
+        return frozen_networks(staged, staged.problem.joined(tangents), settings)
 
     def unknowns(self, declared: Sequence[Unknown], weights: Sequence[Array]) -> list[Unknown]:
         """The unknowns with their open parts filled in. `weights` are the conditions'."""
@@ -241,14 +282,21 @@ class MomentEstimator(RegressorMixin, GameEstimator):
             settings = self.settings(staged.problem)
             if warn:
                 staged.warn(stacklevel=3)
-            solution = (on_moments if settings.on_moments else on_rows).solve(staged, settings)
-        if warn and solution.shortfall:
-            warnings.warn(solution.shortfall, ConvergenceWarning, stacklevel=3)
+            solver = on_moments if settings.on_moments else on_rows
+            solution = (nonlinear if staged.problem.is_nonlinear else solver).solve(
+                staged, settings
+            )
+        if warn:
+            warn_of_solution(solution, stacklevel=3)
         return solution
 
     def attributes(self, solution: Solution, staged: StagedProblem, data: Data) -> dict[str, Any]:
         """What a fit stores. None of it has a value for each row."""
-        return {
+        own: dict[str, Any] = {"_facts": {}, "_notes": [], "_coefficients": None}
+        if solution.parameters is not None:
+            own = parameter_attributes(solution.parameters, staged.problem)
+            own["_facts"]["Outcome"] = data.outcome
+        return own | {
             "curves_": solution.curves,
             "result_": attrs.evolve(solution.result, x=None, y=None, run=None),
             "scale_": solution.scale,
@@ -258,8 +306,8 @@ class MomentEstimator(RegressorMixin, GameEstimator):
             "_supports": {
                 domain.unknown.name: Support.of(domain) for domain in staged.problem.domains
             },
-            "_facts": staged.facts | {"Game": solution.account},
-            "_notes": staged.notes,
+            "_facts": staged.facts | {"Game": solution.account} | own["_facts"],
+            "_notes": list(dict.fromkeys([*staged.notes, *solution.notes, *own["_notes"]])),
         }
 
     def __sklearn_tags__(self) -> Tags:
@@ -282,6 +330,17 @@ class MomentEstimator(RegressorMixin, GameEstimator):
         ]
 
 
+def warn_of_solution(solution: Solution, stacklevel: int) -> None:
+    """Of a game that did not end well, a mass point, and parameters that are weakly identified."""
+    if solution.shortfall:
+        warnings.warn(solution.shortfall, ConvergenceWarning, stacklevel=stacklevel + 1)
+    for note in solution.notes:
+        warnings.warn(note, stacklevel=stacklevel + 1)
+    if (fit := solution.parameters) is not None:
+        each = strengths(fit, solution.descents[0].tangent.problem)
+        warn_if_weak(each.min(), fit.names[int(each.argmin())], stacklevel + 1)
+
+
 def one_each(name: str, value: Any, count: int) -> list[Any]:
     """One value for each of `count` parts, from one for all or from a tuple of them."""
     if not isinstance(value, tuple | list):
@@ -293,6 +352,8 @@ def one_each(name: str, value: Any, count: int) -> list[Any]:
 
 def find_unknown(name: str | None, names: Sequence[str]) -> int:
     """The number of an unknown. None means that nothing singles one out."""
+    if not names:
+        raise ValueError("This model has no unknown function. Read parameters_ and conf_int().")
     if name is None or name not in names:
         fault = (
             "It is not clear which unknown is meant"

@@ -33,12 +33,16 @@ class MomentTest(NamedTuple):
 
     @staticmethod
     def of(added: Contributions, clusters: Clusters) -> MomentTest:
-        """From what each row adds to some moments. The statistic cannot exceed the number of
-        clusters, so the p-value is NaN where they are too few ever to reject."""
+        """From what each row adds to some moments."""
         parts = list(added)
         root = whiten(clusters.sandwich(lambda _: parts))
         statistic = float(np.sum((sum(own.sum(axis=0) for _, own in parts) @ root) ** 2))
-        count = root.shape[1]
+        return MomentTest.at(statistic, root.shape[1], clusters)
+
+    @staticmethod
+    def at(statistic: float, count: int, clusters: Clusters) -> MomentTest:
+        """The statistic cannot exceed the number of clusters, so the p-value is NaN where they are
+        too few ever to reject."""
         has_power = chdtrc(count, clusters.fewest) < 0.05
         return MomentTest(
             statistic, count, float(chdtrc(count, statistic)) if has_power else np.nan

@@ -13,6 +13,7 @@ from iv.estimators.single import SingleEquation
 from iv.first_stage.stage import FirstStage
 from iv.first_stage.strength import STRONG_F, StagedProblem
 from iv.model.data import Data
+from iv.model.instrumented import require_identified_line
 from iv.model.problem import Problem
 from iv.report.exports import Exported
 from iv.report.summary import Summary
@@ -83,13 +84,7 @@ class LinearIV(SingleEquation, Exported):
     def settings(self, problem: Problem) -> Settings:
         self._check_choices(_CHOICES)
         (equation,) = problem.equations or []
-        found = equation.collinearity
-        if found is not None and not found.identified:
-            raise ValueError(
-                f"A linear model of {found.new_endogenous.sum()} endogenous columns needs as many"
-                f" instruments that move them separately, but has {found.new_instruments.sum()}"
-                " beyond the controls, and they leave some combination unmoved."
-            )
+        require_identified_line(equation)
         return super().settings(problem)
 
     def leaves_out(self, stage: FirstStage) -> bool:

@@ -54,6 +54,11 @@ class StagedProblem:
             problem, [FirstStage.of(e) if _measurable(e) else None for e in equations]
         )
 
+    def parts(self) -> list[StagedProblem]:
+        """The problems that share no unknown."""
+        parts = self.problem.parts()
+        return [StagedProblem(part, [self.stages[m] for m in numbers]) for numbers, part in parts]
+
     def jackknifed(self) -> StagedProblem:
         """For one stated equation, with its leave-out instruments in place of the excluded ones."""
         (condition,), stage = self.problem.conditions, self.measured[0].jackknifed

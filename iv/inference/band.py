@@ -70,7 +70,7 @@ class Band(Summarized):
             (each, uniform),
             np.histogram(sample, edges, weights=weights),
             setup.facts,
-            notes=[*[_WEAK_NOTE] * bool(np.any(weak)), *setup.staged.notes],
+            notes=[*[_WEAK_NOTE] * bool(np.any(weak)), *setup.staged.notes, *setup.notes],
         )
 
     def _ends(self, critical: float) -> tuple[Array, Array]:

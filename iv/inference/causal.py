@@ -17,7 +17,7 @@ from iv.inference.functionals import difference
 from iv.inference.labels import refuse_later_groups
 from iv.inference.scores import cross_fit, effect_of
 from iv.inference.setup import Setup
-from iv.model.declaration import Term
+from iv.model.residual import Term
 from oracles import Array
 from saddleplay.tables.table import Table, check_aligned
 
@@ -69,13 +69,13 @@ def proximal_effect(
     >>> round(proximal_effect(LinearIV(), d, 2 * d + 3 * hidden, **proxies).estimate)
     2
     """
-    D, W, Z, X = _read(
+    D, W, Z, X = read_tables(
         treatment=treatment,
         outcome_proxies=outcome_proxies,
         treatment_proxies=treatment_proxies,
         controls=controls,
     )
-    _binary(D)
+    binary(D)
     regressors = Table.join([D, W, X], "the treatment, outcome_proxies and controls")
     model = _require(estimator, SingleEquation).set_params(
         endogenous=[1 + j for j in range(len(W.columns))]
@@ -112,14 +112,14 @@ def proximal_mediation(
     >>> proximal_mediation(linear, d, d + m + hidden, mediators=m, **proxies).estimate.round()
     array([1., 2., 3.])
     """
-    D, M, W, Z, X = _read(
+    D, M, W, Z, X = read_tables(
         treatment=treatment,
         mediators=mediators,
         outcome_proxies=outcome_proxies,
         treatment_proxies=treatment_proxies,
         controls=controls,
     )
-    treated, proxies = _binary(D), list(range(len(W.columns)))
+    treated, proxies = binary(D), list(range(len(W.columns)))
     model = _require(estimator, NestedEquations).set_params(
         endogenous=proxies, bridge_endogenous=proxies
     )
@@ -175,11 +175,11 @@ def long_term_effect(
     """
     if model not in _LONG_TERM:
         raise ValueError(f"model must be 'surrogacy' or 'latent', but is {model!r}.")
-    D, S, G, X = _read(
+    D, S, G, X = read_tables(
         treatment=treatment, surrogates=surrogates, experimental=experimental, controls=controls
     )
-    trial, is_latent = _binary(G) == 1, model == "latent"
-    _binary(D, trial | is_latent)
+    trial, is_latent = binary(G) == 1, model == "latent"
+    binary(D, trial | is_latent)
     final = Table.join([D, X], "the treatment and controls")
     bridge = Table.join([S, D if is_latent else None, X], "the surrogates and controls")
     nested = _require(estimator, NestedEquations).set_params(endogenous=[], bridge_endogenous=[])
@@ -190,14 +190,15 @@ def long_term_effect(
     return effect_of(cross_fit(setup, terms, "effect", population), _LONG_TERM[model], setup)
 
 
-def _read(**given: Any) -> list[Any]:
+def read_tables(**given: Any) -> list[Any]:
     """Each argument as a table, but `controls` may be None."""
     tables = [None if k == "controls" and v is None else Table.read(v, k) for k, v in given.items()]
     check_aligned(*filter(None, tables))
     return tables
 
 
-def _binary(table: Table, used: Array | None = None) -> Array:
+def binary(table: Table, used: Array | None = None) -> Array:
+    """A column of zeros and ones."""
     values = table.vector(used)
     if set(np.unique(values).tolist()) != {0, 1}:
         raise ValueError(f"{table.label} must hold both zeros and ones, and nothing else.")

@@ -50,6 +50,7 @@ def confidence_band(
     if unused := {"by", "n_folds", "n_repeats", "riesz"} & keywords.keys():
         raise TypeError(f"confidence_band does not take {sorted(unused)}.")
     setup = Setup.of(estimator, X, y, keywords | {"n_folds": 1})
+    setup.require_one_target("A band")
     problem, settings = setup.problem, setup.estimator.settings(setup.problem)
     domain = problem.domains[0]
     learner = domain.unknown.learner
@@ -89,6 +90,7 @@ def confidence_band(
         )
     name, weak = table.name_of(key), setup.staged.strength < STRONG_F
     outcome = setup.data.whole(y, "y").name_of(0, "Outcome") if y is not None else "Curve"
+    outcome = setup.estimator.quantity(outcome)
     middle[:, 0] += levels[0] / scale
     curve, slope = (
         Band.of(setup, (name, label), x, scale * own, level, values, weights, weak)

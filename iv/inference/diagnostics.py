@@ -9,7 +9,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from iv.estimators.least_squares import MomentTest, linear_fits
-from iv.estimators.score import RankPowers, contributions
+from iv.estimators.score import contributions
 from iv.first_stage.controls import with_control_functions
 from iv.first_stage.stage import FirstStage, curved_stage
 from iv.first_stage.strength import STRONG_F
@@ -17,6 +17,7 @@ from iv.inference.folds import Fold, FoldFitter, warn_of
 from iv.inference.setup import Setup
 from iv.model.equation import ControlFunctions, Equation
 from iv.regression.partialling import Partialling
+from iv.regression.rank_powers import RankPowers
 from iv.report.summary import Summarized, Summary
 from oracles import Array
 from saddleplay.linalg import effective_rows, whiten
@@ -87,6 +88,7 @@ def diagnose(estimator: Any, X: Any, y: Any, **keywords: Any) -> Diagnostics:
     (0.8, True)
     """
     setup = Setup.of(estimator, X, y, {"n_folds": 5, "n_repeats": 1} | keywords)
+    setup.require_one_target("A diagnosis")
     problem, folds = setup.problem, setup.draws()[0]
     held = run_tasks(
         _residuals,

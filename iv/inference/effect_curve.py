@@ -66,6 +66,7 @@ def effect_curve(
     if "by" in keywords:
         raise TypeError("effect_curve does not take by. Call it on each group's rows.")
     setup = Setup.of(estimator, X, y, keywords)
+    setup.require_one_target("effect_curve")
     table, key = treatment(setup, column)
     if values is None:
         terms, _ = derivative(setup, table, key, None)
@@ -87,7 +88,8 @@ def effect_curve(
     fit = CrossFit.of(setup, question)
     with one_blas_thread():
         line = _unit_line(equation, question)
-        draws = [_project(each, equation, line, basis(covariate)) for each in fit.draws]
+        slope = setup.problem.conditions[0].calls[-1].coefficient
+        draws = [_project(each, equation, slope, line, basis(covariate)) for each in fit.draws]
     sizes, influence, shares = (np.mean(part, axis=0) for part in zip(*draws, strict=True))
     pairs, rows = zip(clusters.ways, influence, strict=True), basis(x)
     covariance = clusters.combined([way.covariance([(slice(None), own)]) for way, own in pairs])
@@ -172,18 +174,20 @@ def _unit_line(equation: Equation, question: Question) -> Array:
 
 
 def _project(
-    found: Calibrated, equation: Equation, line: Array, basis: Array
+    found: Calibrated, equation: Equation, slope: Array | float, line: Array, basis: Array
 ) -> tuple[Array, Array, Array]:
     """The spline's coefficients, each row's influence on them for each way of clustering, and each
     row's share of the first stage's noise.
 
     They are those of ĝ's own effects, plus those of a last linear step, in which the `line` times
-    each spline term is instrumented by the representer times that term.
+    each spline term is instrumented by the representer times that term. The residual holds g times
+    `slope`.
     """
     weights, fixed_effects = equation.weights, equation.fixed_effects
     partialling = Partialling.of_controls(equation, basis)
-    regressors = partialling.remove(line[:, None] * basis)
-    tests = partialling.remove((found.representers[0] / weights)[:, None] * basis)
+    tilted = evolve(partialling, fixed_effects=fixed_effects.tilted(slope)[0])
+    regressors = tilted.remove(line[:, None] * basis) * -np.reshape(slope, (-1, 1))
+    tests = tilted.remove((found.representers[0] / weights)[:, None] * basis)
     solver = (tests * weights[:, None]) @ np.linalg.pinv(regressors.T * weights @ tests)
     residual = partialling.remove(found.residuals.T)[:, 0]
     step = residual @ solver
@@ -198,5 +202,6 @@ def _project(
         + plain * spread[:, None]
         for way in equation.clusters.ways
     ]
+    line = line * -slope
     noise = line - tests @ np.linalg.lstsq(tests * weights[:, None] ** 0.5, line * weights**0.5)[0]
     return own + step, np.array(influence), solver * noise[:, None]

@@ -13,7 +13,8 @@ from iv.inference.effect import Effect
 from iv.inference.estimands import Estimand
 from iv.inference.scores import cross_fit, effect_of
 from iv.inference.setup import Setup
-from iv.model.declaration import Residual, Term, Unknown, linear_terms
+from iv.model.declaration import Unknown, linear_terms
+from iv.model.residual import Residual, Term
 from oracles import Array
 from saddleplay.tables.table import Table
 

@@ -59,11 +59,16 @@ def groups_of(setup: Setup, question: Question, name: str) -> Iterator[Group]:
             return
     notes = moved_by_instruments(setup, codes[:, None] == np.arange(len(names)), "by")
     if setup.staged.measured and need_shared_effects(setup.problem, question, codes):
+        if setup.declared is not None:
+            raise ValueError(
+                "In a nonlinear model, the groups of by cannot share absorbed fixed effects. Call"
+                " the effect on each group's rows."
+            )
         yield from _with_shared_effects(setup, question, names, codes, notes)
         return
     for code, label in enumerate(names):
         rows = np.flatnonzero(codes == code)
-        problem = setup.problem.take(rows)
+        problem = (setup.declared or setup.staged).problem.take(rows)
         if (count := problem.clusters.fewest) < _FEWEST_CLUSTERS:
             raise ValueError(
                 f"The group {label} has only {count} of the clusters, and its own variance needs at"
@@ -75,7 +80,7 @@ def groups_of(setup: Setup, question: Question, name: str) -> Iterator[Group]:
         ]
         fit = None
         if staged.strength and question.is_estimable(codes == code):
-            fit = CrossFit.of(evolve(setup, staged=staged), question.take(rows))
+            fit = CrossFit.of(setup.on(staged), question.take(rows))
         yield Group(label, fit, rows, notes + own_notes)
 
 

@@ -77,7 +77,11 @@ def refuse_later_groups(setup: Setup, later: Table, rows: Array) -> None:
 
 def refuse_outcome(setup: Setup, follows: Any, parameter: str) -> None:
     """Rows that are chosen by their outcome have noise that the instruments predict."""
-    if any(each.weights.all() and follows(each.outcome) for each in setup.problem.conditions):
+    outcomes = [each.outcome for each in setup.problem.conditions if each.weights.all()]
+    if outcomes and setup.declared is not None:  # a tangent's outcome is not the user's
+        y = setup.data.named["y"]
+        outcomes = [] if y is None else [setup.data.table(y, "y").vector()]
+    if any(map(follows, outcomes)):
         raise ValueError(
             f"{parameter} is computed from the outcome, so an effect within its values has no"
             " causal meaning. Use something that was fixed before the treatment."

@@ -9,8 +9,8 @@ from attrs import evolve, frozen
 
 from iv.inference.folds import Fold
 from iv.inference.setup import Setup
-from iv.model.declaration import Term
 from iv.model.problem import Probe, Problem
+from iv.model.residual import Term
 from oracles import Array
 from saddleplay.design_matrix import at
 from saddleplay.linalg import standardizer

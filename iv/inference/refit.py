@@ -9,18 +9,15 @@ from attrs import evolve
 
 from iv.inference.setup import Setup
 from iv.model.leverage import left_out
-from iv.regression.revision import coefficients
 from iv.selection.noise import MomentNoise
 from iv.selection.selected import Selection
+from iv.selection.undersmoothing import Undersmoothed
 from oracles import Array
-from oracles.classes.blocks import Trait, components_of, expand, ranks_of
+from oracles.classes.blocks import components_of
 from saddleplay.slices import chunks, spans
 from saddleplay.tables.table import Table
 
 _AVERAGED_ROWS = 3000
-_DROP = 1.35
-"""Of log evidence: a variance is at the top of its 90% likelihood interval. At 1.0 a uniform band
-covers a kink in only 92% of draws, and at 1.92 it is a tenth wider for no need."""
 
 
 def averages_along(
@@ -87,34 +84,13 @@ def averages_along(
 def refit(selection: Selection, moved: list[int]) -> tuple[Array, Array]:
     """The coefficients on all features, and a root of their error's covariance."""
     blocks, (projection,), (half,) = selection.blocks, selection.projections, selection.halves
-    rows, variances = selection.rows, selection.variances
-    effects = expand(rows[:, 1:], blocks)
-    dispersion = 0.0  # a penalty that the user fixed is no prior, so it says nothing of the bias
-    if selection.search is not None:
-        dispersion = float(selection.search.posterior.noise[0])
-        evidence, slopes, posterior = selection.search
-        generous = evidence.generous(posterior, slopes, _DROP)
-        own = [
-            Trait.CATCH_ALL in c.traits or c.linear or v > 0
-            for c, v in zip(components_of(blocks), variances, strict=True)
-        ]
-        touched = [bool(set(moved) & set(c.columns)) for c in components_of(blocks)]
-        # No curve that the evidence cannot see is taken to vary more than the outcome does.
-        variances = np.where(
-            np.logical_and(own, touched), np.maximum(variances, generous.clip(max=1.0)), variances
-        )
-    ranks = ranks_of(blocks)
-    each, priorities = np.repeat(variances, ranks), np.repeat(selection.priorities, ranks)
-    effects, priorities = effects[:, each > 0], priorities[each > 0]
-    penalties = priorities * np.sqrt(selection.temperature / each[each > 0])
-    solver = np.linalg.pinv(np.vstack([effects, np.diag(penalties)]), 1e-12)
-    estimate, bias = -solver[:, : len(rows)] @ rows[:, 0], solver[:, len(rows) :]
-    sizes = coefficients(blocks, variances, estimate)
+    touched = [bool(set(moved) & set(c.columns)) for c in components_of(blocks)]
+    fit = Undersmoothed.of(selection, np.array(touched))
+    sizes = fit.by_block(fit.estimate)
     noise = MomentNoise.of(projection, np.concatenate([[1.0], *sizes, [0.0]]))
-    spectrum, axes = np.linalg.eigh(_jackknife(noise, half, effects @ solver[:, : len(rows)]))
-    sampling = solver[:, : len(rows)] @ axes * np.sqrt(spectrum.clip(min=0))
-    root = np.hstack([sampling, bias * priorities * np.sqrt(selection.temperature * dispersion)])
-    return np.concatenate(sizes), np.vstack(coefficients(blocks, variances, root))
+    spectrum, axes = np.linalg.eigh(_jackknife(noise, half, fit.effects @ fit.solver))
+    root = np.hstack([fit.solver @ axes * np.sqrt(spectrum.clip(min=0)), fit.bias])
+    return np.concatenate(sizes), np.vstack(fit.by_block(root))
 
 
 def _jackknife(noise: MomentNoise, half: Array, smoother: Array) -> Array:

@@ -9,9 +9,10 @@ from iv.estimators.base import MomentEstimator
 from iv.first_stage.strength import StagedProblem
 from iv.inference.question import Question
 from iv.model.clusters import Clusters
-from iv.model.declaration import Condition, Residual, Unknown
+from iv.model.declaration import Condition, Unknown
 from iv.model.encoder import Encoder
 from iv.model.problem import Call, Domain, EncodedCondition, Probe, Problem
+from iv.model.residual import Residual
 from oracles import Array
 from saddleplay.design_matrix import at
 

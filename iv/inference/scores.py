@@ -17,7 +17,7 @@ from iv.inference.estimands import Estimand
 from iv.inference.groups import Group, groups_of
 from iv.inference.question import Question
 from iv.inference.setup import Setup
-from iv.model.declaration import Term
+from iv.model.residual import Term
 from oracles import Array
 from saddleplay.threads import one_blas_thread
 
@@ -61,6 +61,12 @@ def cross_fit(
 ) -> dict[str, Score]:
     """The scores of a functional of the target unknown, by the name of each group. It is averaged
     over the rows of the mask `population`, by default those where that unknown is read."""
+    if setup.rows:
+        return {
+            f"{group}, {target}": score
+            for target, own in setup.rows.items()
+            for group, score in cross_fit(own, terms, name, population).items()
+        }
     question = Question.of(setup, terms, population)
     notes = cautions(setup.problem, question)
     return {group.name: _score(setup, group, notes) for group in groups_of(setup, question, name)}
@@ -94,7 +100,7 @@ def _score(whole: Setup, group: Group, notes: list[str]) -> Score:
     influence[:, :, group.rows] = own
     error = float(np.linalg.norm(problem.clusters.totals(own[0, 0][:, None])))
     is_blind = fit.unresolved > _MATERIAL * error or fit.sees_only_lines
-    notes = [*notes, *group.notes, *[_CURVES_NOTE] * is_blind]
+    notes = [*notes, *fit.setup.notes, *group.notes, *[_CURVES_NOTE] * is_blind]
     estimates = np.array([draw.estimate for draw in fit.draws])
     return Score(estimates, influence, freedom, weak, test, notes, doubt)
 

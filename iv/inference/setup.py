@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 from sklearn.base import clone
 
-from iv.estimators.base import MomentEstimator, find_unknown
+from iv.estimators.base import MomentEstimator, find_unknown, warn_of_solution
 from iv.first_stage.strength import StagedProblem
 from iv.inference.folds import Fold
 from iv.inference.options import Options
@@ -18,12 +19,20 @@ from iv.model.problem import Problem
 
 @frozen(eq=False)
 class Setup:
-    """An estimator on its data, ready for any number of folds."""
+    """An estimator on its data, ready for any number of folds.
+
+    A nonlinear problem is solved first, and `staged` is then its tangent at that solution, on which
+    an effect is one more Newton step. `declared` is the problem itself, and `notes` are the fit's.
+    An estimator with several targets has a setup for each in `rows`.
+    """
 
     estimator: MomentEstimator
     staged: StagedProblem
     data: Data
     options: Options
+    declared: StagedProblem | None = None
+    notes: Sequence[str] = ()
+    rows: Mapping[str, Setup] = field(factory=dict)
 
     @staticmethod
     def of(estimator: Any, X: Any, y: Any, keywords: dict[str, Any], warn: bool = True) -> Setup:
@@ -40,7 +49,33 @@ class Setup:
             options = evolve(options, n_folds=5 if staged.problem.is_flexible else 1)
         if warn:
             staged.warn(stacklevel=3)
-        return Setup(estimator, staged, data, options)
+        setup = Setup(estimator, staged, data, options)
+        if not staged.problem.is_nonlinear:
+            return setup
+        names = [setup.name] if options.unknown else estimator.targets() or [setup.name]
+        rows = {
+            name: evolve(setup, options=evolve(options, unknown=name)).on(
+                next(part for part in staged.parts() if name in part.problem.names)
+            )
+            for name in names
+        }
+        return evolve(rows[names[0]], rows=rows if len(rows) > 1 else {})
+
+    def on(self, staged: StagedProblem) -> Setup:
+        """For another problem of the same declaration, such as that on one group's rows."""
+        if not staged.problem.is_nonlinear:
+            return evolve(self, staged=staged)
+        solution = self.estimator.solve(staged, warn=False)
+        warn_of_solution(solution, stacklevel=5)
+        notes = [*filter(None, [solution.shortfall]), *solution.notes]
+        return evolve(self, staged=solution.descents[0].tangent, declared=staged, notes=notes)
+
+    def require_one_target(self, subject: str) -> None:
+        """For a result that is one curve."""
+        if self.rows:
+            raise ValueError(
+                f"{subject} is about one function. Pass unknown= with one of {list(self.rows)}."
+            )
 
     @property
     def problem(self) -> Problem:
@@ -48,26 +83,32 @@ class Setup:
         return self.staged.problem
 
     @property
-    def target(self) -> int:
-        """The number of the unknown that an effect is about."""
+    def name(self) -> str:
+        """That of the unknown that an effect is about."""
         name = self.options.unknown or self.estimator.predicts or self.data.sole_unknown
-        return find_unknown(name, list(self.data.arguments))
+        names = list(self.data.arguments)
+        return names[find_unknown(name, names)]
+
+    @property
+    def target(self) -> int:
+        """Its number."""
+        return self.problem.names.index(self.name)
 
     @property
     def slot(self) -> int:
         """Which of that unknown's arguments an effect is about: X if it is one, or the first."""
-        arguments = list(self.data.arguments.values())[self.target]
+        arguments = self.data.arguments[self.name]
         return next((k for k, each in enumerate(arguments) if each is self.data.named["X"]), 0)
 
     @property
     def argument(self) -> Any:
         """That argument, as the declaration gave it."""
-        return list(self.data.arguments.values())[self.target][self.slot]
+        return self.data.arguments[self.name][self.slot]
 
     @property
     def outcome(self) -> str:
-        """The outcome's name."""
-        return self.data.outcome
+        """What the unknown stands for, which is most often the outcome."""
+        return self.estimator.quantity(self.data.outcome)
 
     @property
     def seed(self) -> Any:
@@ -102,7 +143,7 @@ class Setup:
         times = "once" if options.n_repeats == 1 else f"{options.n_repeats} times"
         facts: dict[str, Any] = {
             "Estimator": type(self.estimator).__name__,
-            "Outcome": self.outcome,
+            "Outcome": self.data.outcome,
         }
         facts |= self.staged.facts
         if options.n_folds != 1:

@@ -64,7 +64,7 @@ class Curve(Function):
 
     The whole function adds what was partialled out: a function of the `controls` (a mask), and a
     table of `fixed_effects` for each absorbed factor. Those saw every row, so a fold leaves them
-    out.
+    out. That function is the controls' predictions times their `loadings`.
     """
 
     name: str
@@ -75,6 +75,7 @@ class Curve(Function):
     controls: Array | None = None
     of_controls: Function = field(factory=Mixture)
     fixed_effects: Sequence[Array] = ()
+    loadings: Array | None = None
 
     def predict(self, X: Array) -> Array:
         return self.line.predict(X) + self.scale * self.departure.predict(X)

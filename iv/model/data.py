@@ -10,9 +10,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from iv.model.clusters import Clusters
-from iv.model.declaration import Condition, Term
+from iv.model.declaration import Condition
 from iv.model.encoder import Encoder
 from iv.model.problem import Factor, Probe
+from iv.model.residual import Term
 from oracles import Array
 from saddleplay.tables.columns import as_frame
 from saddleplay.tables.table import Table, check_aligned, read_weights
@@ -26,7 +27,7 @@ class Data:
 
     def __init__(self, named: Mapping[str, Any], sample_weight: Any, clusters: Any) -> None:
         self.named = named
-        self.arguments: dict[str, list[Any]] = {}  # by unknown, once a declaration is bound
+        self.arguments: dict[str, list[Any]] = {}  # by function, once a declaration is bound
         self._names = {id(value): name for name, value in list(named.items())[::-1]}
         for name, value in named.items():
             if isinstance(value, tuple):
@@ -74,6 +75,12 @@ class Data:
             self._taken[id(data)] = self.whole(data, role).take(self.counted)
         return self._taken[id(data)]
 
+    def optional(self, data: Any, role: str) -> Table:
+        """The same, where None is a column of zeros, whose functions are the constants."""
+        if data is None:
+            return Table(role, None, np.zeros((1, len(self.weights))))
+        return self.table(data, role)
+
     def labels(self, data: Any, role: str) -> Table:
         """A column of labels on the rows in use."""
         table = Table.read_labels(data, role)
@@ -100,7 +107,7 @@ class Data:
         """The product of numbers and columns, which must be finite on the `used` rows."""
         total: Factor = 1.0
         for factor in factors:
-            if not isinstance(factor, Real):
+            if not is_number(factor):
                 column = self.table(factor, "a column of a residual").vector(used)
                 total = column if len(factors) == 1 else total * column
             elif np.isfinite(float(factor)):
@@ -126,6 +133,11 @@ class Data:
         return tuple(
             Probe(encoder.encode(t, used), self.product(each.factors, used)) for t, each in pairs
         )
+
+
+def is_number(value: Any) -> bool:
+    """Whether it is one number, and not a column."""
+    return isinstance(value, Real | np.bool_) or getattr(value, "shape", None) == ()
 
 
 def as_operand(value: Any) -> Any:

@@ -3,63 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from math import isfinite
+from numbers import Real
+from typing import Any, ClassVar
 
 from attrs import field, frozen
 
+from iv.model.residual import Residual, Term
+from oracles import Features
 from oracles.classes.sieve import POSITIVE
 
 
-class Term(NamedTuple):
-    """The product of the `factors`, each a number or a column, times any unknown(argument)."""
-
-    factors: tuple[Any, ...]
-    unknown: Unknown | None = None
-    argument: Any = None
-
-
-@frozen(eq=False)
-class Residual:
-    """A sum of terms, linear in the unknown functions. Arithmetic on `Unknown` calls builds one."""
-
-    terms: tuple[Term, ...]
-    # So that an array or a pandas object on the left hands the operation over.
-    __array_ufunc__ = None
-    __pandas_priority__ = 5000
-
-    @property
-    def calls(self) -> list[Term]:
-        """The terms that have an unknown."""
-        return [term for term in self.terms if term.unknown is not None]
-
-    def __add__(self, other: Any) -> Residual:
-        return Residual(self.terms + _residual(other).terms)
-
-    def __radd__(self, other: Any) -> Residual:
-        return _residual(other) + self
-
-    def __sub__(self, other: Any) -> Residual:
-        return self + -_residual(other)
-
-    def __rsub__(self, other: Any) -> Residual:
-        return _residual(other) - self
-
-    def __neg__(self) -> Residual:
-        return self * -1.0
-
-    def __mul__(self, factor: Any) -> Residual:
-        if isinstance(factor, Residual):
-            raise TypeError("A moment must be linear in the unknown functions, not their product.")
-        return Residual(tuple(t._replace(factors=(*t.factors, factor)) for t in self.terms))
-
-    __rmul__ = __mul__
-
-    def __truediv__(self, divisor: Any) -> Residual:
-        return self * (divisor if isinstance(divisor, Residual) else 1 / divisor)
-
-
-def _residual(value: Any) -> Residual:
-    return value if isinstance(value, Residual) else Residual((Term((value,)),))
+def _finite(unknown: Any, _: Any, start: Any) -> None:
+    if start is not None and not (isinstance(start, Real) and isfinite(start)):
+        raise ValueError(f"The start of {unknown.name} must be one number, but is {start!r}.")
 
 
 @frozen(eq=False)
@@ -75,6 +32,9 @@ class Unknown:
         default whichever converges fastest.
     ridge, bound
         Adds ridge·Eₙ[g²] to the objective; holds |g| within the bound on the sample.
+    start
+        The constant from which a nonlinear fit begins. By default the first of 0, 1 and 0.5 at
+        which the residual is finite and has a slope.
 
     >>> import numpy as np
     >>> g = Unknown("g")
@@ -87,9 +47,47 @@ class Unknown:
     player: Any = field(default=None, kw_only=True)
     ridge: float | None = field(default=None, kw_only=True, validator=POSITIVE)
     bound: float | None = field(default=None, kw_only=True, validator=POSITIVE)
+    start: float | None = field(default=None, kw_only=True, validator=_finite)
+
+    is_parameter: ClassVar[bool] = False
 
     def __call__(self, argument: Any) -> Residual:
+        if isinstance(argument, Residual):
+            raise TypeError(
+                f"The argument of {self.name} must be data, and cannot hold an unknown."
+            )
         return Residual((Term((), self, argument),))
+
+
+@frozen(eq=False)
+class UnknownNumber(Unknown):
+    """A parameter as a fit sees it: a constant function, of a column of zeros."""
+
+    is_parameter: ClassVar[bool] = True
+
+
+class Parameter(Residual):
+    """A number to estimate, which stands in a residual as any number does.
+
+    A fit lists it under its `name` in `parameters_`, `std_errors_` and `conf_int()`. The search
+    begins at `start`, by default the first of 0, 1 and 0.5 at which the residuals are finite and
+    depend on every unknown.
+
+    >>> import numpy as np
+    >>> from iv import MomentEstimator
+    >>> class Decay(MomentEstimator):
+    ...     def declare(self, X, y):
+    ...         return Condition(y - Parameter("size") * np.exp(-Parameter("rate") * X), given=X)
+    >>> time, noise = np.random.default_rng(0).random((2, 5000))
+    >>> model = Decay().fit(time, 3 * np.exp(-2 * time) + noise - 0.5)
+    >>> {name: round(value, 1) for name, value in model.parameters_.items()}
+    {'size': 3.0, 'rate': 2.0}
+    """
+
+    __slots__ = ()
+
+    def __init__(self, name: str, start: float | None = None) -> None:
+        super().__init__((Term((), UnknownNumber(name, learner=Features(), start=start)),))
 
 
 @frozen(eq=False)
@@ -114,10 +112,13 @@ class Instruments:
 class Condition:
     """E[residual | given] = 0. It adds max_f Eₙ[2·residual·f(given) − f(given)²] to the objective.
 
+    The residual is built from data, `Unknown` calls and `Parameter`s, with arithmetic, powers,
+    comparisons and numpy's row-by-row functions. Unless it is linear, the fit is a local solution.
+
     Parameters
     ----------
     given
-        A table of n rows, or `Instruments`.
+        A table of n rows, or `Instruments`. With none, only the residual's mean is zero.
     rows, weights
         The mean is over the rows of this boolean mask, with these weights times `sample_weight`.
         Cells on other rows may be missing.
@@ -133,7 +134,7 @@ class Condition:
     """
 
     residual: Residual = field()
-    given: Any
+    given: Any = None
     rows: Any = field(default=None, kw_only=True)
     weights: Any = field(default=None, kw_only=True)
     functional: Callable[[Unknown], Residual] | None = field(default=None, kw_only=True)
@@ -144,7 +145,7 @@ class Condition:
     def _has_an_unknown(self, _: object, residual: object) -> None:
         if not isinstance(residual, Residual):
             raise TypeError(
-                "A Condition's residual must involve an unknown function, as in y - g(X), but is a"
+                "A Condition's residual must involve an unknown, as in y - g(X), but is a"
                 f" {type(residual).__name__}."
             )
 

@@ -16,6 +16,7 @@ from saddleplay.slices import some_rows, spans
 
 _TOLERANCE = 1e-12  # well below what counts as collinear
 _ABSORBED = 1e-8  # of a column's length: what is left below this is the solver's error
+_LEAST_TILT = 1e-6  # of the mean coefficient
 _BATCH = 16  # columns solved at once, which bounds the solver's memory
 _FEWEST_SAMPLED = 500  # levels. With fewer, each is large enough to sample from
 _threaded_in: list[int] = []  # the process that started the solver's threads
@@ -42,6 +43,17 @@ class FixedEffects:
     def take(self, rows: Array, weights: Array) -> FixedEffects:
         """On some row numbers, which have these weights."""
         return FixedEffects(self.levels[rows], weights)
+
+    def tilted(self, coefficient: Array | float) -> tuple[FixedEffects, Array | float]:
+        """For effects that enter a residual times a coefficient of one sign: the same levels with
+        the weights times its size, and the coefficient, kept from zero so that it can divide."""
+        if not isinstance(coefficient, np.ndarray):
+            return self, coefficient
+        mean = self.weights @ coefficient or 1.0
+        sizes = np.maximum(coefficient / mean, _LEAST_TILT)
+        return FixedEffects(
+            self.levels, self.weights * sizes / (self.weights @ sizes)
+        ), sizes * mean
 
     @cached_property
     def factors(self) -> list[Clusters]:

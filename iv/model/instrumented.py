@@ -52,7 +52,8 @@ def instrumented(
     titles = np.array([X.title(origin) for origin in encoder.schema.origins])
     count, found = len(controls) + excluded.shape[1], None
     kept, independent = np.ones((2, len(endogenous)), bool)
-    if critic.screens_columns and 4 * max(count, len(treatments)) > used.sum():
+    is_wide = 4 * max(count, len(treatments)) > used.sum()
+    if learner.reads_tensors or (is_wide and (critic.screens_columns or critic.reads_tensors)):
         _check_copies(regressors[:, treatments], excluded, weights, titles[treatments], prefix)
     else:
         require_few(count + len(treatments), f"{X.label} and its {prefix}instruments")
@@ -78,6 +79,7 @@ def instrumented(
                 np.ptp(each[:, controls], axis=0) > 0 for each in (regressors, within[0])
             )
             new[np.flatnonzero(varying & ~left)] = not learner.is_linear
+        new[len(controls) :] |= critic.reads_tensors
         kept[controls], excluded = (
             new[: len(controls)],
             masked_columns(excluded, new[len(controls) :]),
@@ -97,6 +99,17 @@ def instrumented(
         collinearity=found,
         encoder=evolve(encoder, kept=kept),
     )
+
+
+def require_identified_line(equation: Equation) -> None:
+    """Refuse instruments whose lines leave a slope free."""
+    found = equation.collinearity
+    if found is not None and not found.identified:
+        raise ValueError(
+            f"A linear model of {found.new_endogenous.sum()} endogenous columns needs as many"
+            f" instruments that move them separately, but has {found.new_instruments.sum()}"
+            " beyond the controls, and they leave some combination unmoved."
+        )
 
 
 def encode_instruments(Z: Table | None, X: Table, encoder: Encoder, used: Array) -> Array:

@@ -15,6 +15,7 @@ from iv.model.declaration import Unknown
 from iv.model.encoder import Encoder
 from iv.model.equation import Equation, shares
 from iv.model.fixed_effects import FixedEffects
+from iv.model.nonlinear import with_columns
 from oracles import Array, Function
 from oracles.classes.blocks import Block, components_of
 from saddleplay.design_matrix import at
@@ -87,7 +88,8 @@ class EncodedCondition:
 
     m is the sum of the `probes`, and the weights sum to one. `excluded` marks the columns of
     `given` that are instruments and not controls, and `keys` names the columns as `Sample` does.
-    The first condition of each system has any `equation`.
+    The first condition of each system has any `equation`. Where there is a `nonlinear` tree, that
+    is r, and the outcome and the calls are only a tangent to it.
     """
 
     outcome: Array
@@ -100,6 +102,7 @@ class EncodedCondition:
     equation: Equation | None = None
     adversary: Any = None
     player: Any = None
+    nonlinear: Any = None
 
     @property
     def rows(self) -> float:
@@ -184,10 +187,65 @@ class Problem:
         learners = [domain.unknown.learner for domain in self.domains]
         return learners + [each.adversary for each in self.conditions]
 
+    def with_classes(self, classes: Sequence[Any]) -> Problem:
+        """With these in place of its `classes`."""
+        own = iter(classes)
+        domains = tuple(
+            evolve(d, unknown=evolve(d.unknown, learner=next(own))) for d in self.domains
+        )
+        conditions = tuple(evolve(each, adversary=next(own)) for each in self.conditions)
+        return evolve(self, domains=domains, conditions=conditions)
+
     @property
     def is_flexible(self) -> bool:
         """Whether any function or critic may be more than a line."""
         return not all(each.is_linear for each in self.classes)
+
+    @property
+    def is_nonlinear(self) -> bool:
+        """Whether it takes a sequence of linear games."""
+        return self.conditions[0].nonlinear is not None
+
+    @property
+    def has_parameters(self) -> bool:
+        """Whether any unknown is a number."""
+        return any(domain.unknown.is_parameter for domain in self.domains)
+
+    @property
+    def names(self) -> list[str]:
+        """The unknowns'."""
+        return [domain.unknown.name for domain in self.domains]
+
+    def parts(self) -> list[tuple[list[int], Problem]]:
+        """The problems that share no function, each with the numbers of its conditions. Parameters
+        keep them together, since their moments are weighted jointly."""
+        groups: list[tuple[set[int], list[int]]] = []
+        for m, each in enumerate(self.conditions):
+            functions, numbers = {call.function for call in each.calls}, [m]
+            for other in [g for g in groups if g[0] & functions or self.has_parameters]:
+                groups.remove(other)
+                functions, numbers = functions | other[0], sorted(numbers + other[1])
+            groups.append((functions, numbers))
+        parts = []
+        for functions, numbers in groups:
+            kept = sorted(functions)
+            conditions = tuple(
+                evolve(each, calls=tuple(c._replace(function=kept.index(c[0])) for c in each.calls))
+                for each in (self.conditions[m] for m in numbers)
+            )
+            domains = tuple(self.domains[j] for j in kept)
+            parts.append((numbers, evolve(self, domains=domains, conditions=conditions)))
+        return parts
+
+    def joined(self, parts: Sequence[Problem]) -> Problem:
+        """With the conditions of some problems that have the form of its own `parts`."""
+        conditions = list(self.conditions)
+        for (numbers, _), part in zip(self.parts(), parts, strict=True):
+            places = [self.names.index(name) for name in part.names]
+            for m, each in zip(numbers, part.conditions, strict=True):
+                calls = tuple(call._replace(function=places[call.function]) for call in each.calls)
+                conditions[m] = evolve(each, calls=calls)
+        return evolve(self, conditions=tuple(conditions))
 
     @property
     def systems(self) -> list[System]:
@@ -206,7 +264,7 @@ class Problem:
     def is_chain(self) -> bool:
         """Whether each condition brings in one more function, so that they solve in turn."""
         newest = [max(call.function for call in each.calls) for each in self.conditions]
-        return newest == list(range(len(self.domains)))
+        return newest == list(range(len(self.domains))) and not self.has_parameters
 
     def link(self, earlier: Sequence[Curve]) -> Problem:
         """The next condition of a chain alone, with the `earlier` functions as known."""
@@ -233,21 +291,25 @@ class Problem:
     def spread(self) -> float:
         """The size of the functions, in the outcome's units."""
         sizes, magnitudes = [], []
-        for each in self.conditions:
-            first = each.outcome[each.weights.argmax()]
-            deviations = each.outcome - first
-            deviations -= each.weights @ deviations
-            sizes += [float(each.weights @ deviations**2) ** 0.5, each.functional_size * each.gain]
-            magnitudes.append(abs(first))
+        for each, leveled in zip(self.conditions, self._leveled(self.levels()), strict=True):
+            # A coefficient that varies turns a function's mere level into spread.
+            size = min(_deviation(each.outcome, each.weights), _deviation(leveled, each.weights))
+            sizes += [size, each.functional_size * each.gain]
+            magnitudes.append(abs(each.outcome[each.weights.argmax()]))
         return max(sizes) or max(magnitudes) or 1.0
+
+    def _leveled(self, levels: Array) -> list[Array]:
+        return [
+            each.outcome + sum(levels[j] * coefficient for j, _, coefficient in each.calls)
+            for each in self.conditions
+        ]
 
     def standardized(self, levels: Array, scale: float) -> Problem:
         """The same problem in the unknowns (gⱼ − levelⱼ) / scale."""
         conditions = []
-        for each in self.conditions:
-            shift = sum(levels[function] * coefficient for function, _, coefficient in each.calls)
+        for each, outcome in zip(self.conditions, self._leveled(levels), strict=True):
             probes = tuple(Probe(points, factor / scale) for points, factor in each.probes)
-            conditions.append(evolve(each, outcome=(each.outcome + shift) / scale, probes=probes))
+            conditions.append(evolve(each, outcome=outcome / scale, probes=probes))
         return evolve(self, conditions=tuple(conditions))
 
     def residuals(self, functions: Sequence[Function], rows: Any = slice(None)) -> list[Array]:
@@ -276,6 +338,7 @@ class Problem:
                 weights=shares(each.weights[rows]),
                 probes=tuple(Probe(X[rows], at(c, rows)) for X, c in each.probes),
                 equation=each.equation and each.equation.take(rows),
+                nonlinear=with_columns(each.nonlinear, lambda column: column[rows]),
             )
             for each in self.conditions
         ]
@@ -283,3 +346,10 @@ class Problem:
         return Problem(
             tuple(domains), tuple(conditions), weights, everything, self.clusters.take(rows)
         )
+
+
+def _deviation(values: Array, weights: Array) -> float:
+    """The standard deviation, which is exactly zero for a constant."""
+    deviations = values - values[weights.argmax()]
+    deviations -= weights @ deviations
+    return float(weights @ deviations**2) ** 0.5

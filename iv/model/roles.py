@@ -21,9 +21,12 @@ def implied_equation(problem: Problem, system: System) -> Equation | None:
     """The functions' arguments are the regressors. Those that the conditions are given are the
     controls, and the others have to be moved by the rest of what is given.
 
-    None if there is a functional or a function with two arguments, or if the columns are too many.
+    None if there is a functional, a function with two arguments or no function, or if the columns
+    are too many.
     """
     domains = [problem.domains[j] for j in sorted(system.functions)]
+    if not (domains := [each for each in domains if not each.unknown.is_parameter]):
+        return None
     if any(each.probes for each in system.conditions) or any(len(d.points) > 1 for d in domains):
         return None
     Z, weights = _pooled(system.conditions)
@@ -71,7 +74,8 @@ def endogenous_columns(problem: Problem, system: System) -> Array | None:
         or others
         or system.functions != {function}
         or any(call.function == function for call in earlier)
-        or isinstance(coefficient, np.ndarray)
+        or (isinstance(coefficient, np.ndarray) and condition.nonlinear is None)
+        or problem.has_parameters
         or any((condition.player, unknown.ridge, unknown.bound, unknown.player))
         # With any other class, the order of the columns may be part of what the user stated.
         or not all(each.ignores_column_order for each in classes)

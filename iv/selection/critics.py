@@ -82,7 +82,9 @@ def _targets(problem: Problem, condition: EncodedCondition) -> Array:
         domain = problem.domains[function]
         own = condition.stated is not None and function == condition.calls[-1].function
         columns = standardized(domain.points[slot][:, domain.endogenous | (not own)], weights)
-        if columns.shape[1] <= 3:
+        if domain.unknown.is_parameter:
+            columns = np.ones((len(weights), 1))
+        elif columns.shape[1] <= 3:
             columns = np.hstack([columns, np.hypot(columns, 1).round(9)])
         parts.append(columns * np.reshape(coefficient, (-1, 1)))
     outcome = standardized(condition.outcome[:, None], weights)

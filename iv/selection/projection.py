@@ -13,7 +13,7 @@ import numpy as np
 from attrs import frozen
 
 from iv.model.fixed_effects import FixedEffects
-from iv.model.problem import Problem
+from iv.model.problem import EncodedCondition, Problem
 from iv.selection.critic_basis import CriticBasis, inner_products, stored
 from iv.selection.variates import Columns
 from oracles import Array
@@ -36,12 +36,12 @@ class Projection:
     @staticmethod
     def of(
         problem: Problem,
+        condition: EncodedCondition,
         basis: CriticBasis,
         learners: Sequence[Sequence[Block]],
         residual: Array | None = None,
     ) -> Projection:
         """For the blocks of each of the problem's functions."""
-        condition = basis.condition
         places = spans(sum(block.width for block in blocks) for blocks in learners)
 
         def effects(rows: Any) -> Array:

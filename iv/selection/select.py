@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import repeat
 
 import numpy as np
 from attrs import evolve
@@ -52,8 +51,11 @@ def select(
 
     if not is_chosen(problem):
         learners = [sieve.blocks(sample) for sieve, sample in zip(sieves, samples, strict=True)]
-        bases = map(CriticBasis.of, problem.conditions, repeat(problem.clusters), critics)
-        return as_stated(problem, learners, [Projection.of(problem, b, learners) for b in bases])
+        projections = [
+            Projection.of(problem, each, CriticBasis.of(each, problem.clusters, own), learners)
+            for each, own in zip(problem.conditions, critics, strict=True)
+        ]
+        return as_stated(problem, learners, projections)
 
     bases_on_few = _bases(few, critics)
     learners = [offered(j) for j in range(len(sieves))]
@@ -72,6 +74,11 @@ def select(
     return _maximize(problem, _bases(problem, critics), learners, pilot)
 
 
+def select_again(problem: Problem, earlier: Selection, pilot: Sequence[Function]) -> Selection:
+    """With the critics and the offered terms of a problem that differs only in its residuals."""
+    return _maximize(problem, [each.basis for each in earlier.projections], earlier.learners, pilot)
+
+
 def is_chosen(problem: Problem) -> bool:
     """Whether the data choose a penalty, or the critic of an instrumented equation."""
     sieves = problem.classes if problem.equations else problem.classes[: len(problem.domains)]
@@ -80,22 +87,19 @@ def is_chosen(problem: Problem) -> bool:
 
 def defers(problem: Problem) -> bool:
     """Whether the function's curves in the controls can be a regression of their own."""
-    constant = np.isscalar(problem.conditions[0].calls[-1].coefficient)
-    return (
-        _separates(problem)
-        and constant
-        and problem.domains[0].unknown.learner.fixed_penalty is None
-    )
+    return _separates(problem) and problem.domains[0].unknown.learner.fixed_penalty is None
 
 
 def _separates(problem: Problem) -> bool:
     """Whether the controls' moments are kept apart. A fixed critic is part of the stated objective,
-    and the conic solve that a bound needs cannot resolve rows of such different weights."""
+    and the conic solve that a bound needs cannot resolve rows of such different weights. Under a
+    coefficient that varies, a curve in the controls moves the instruments' moments too."""
     (domain, *_), (condition, *others) = problem.domains, problem.conditions
     mixed = condition.stated is not None and domain.endogenous.any() and not domain.endogenous.all()
     return (
         bool(mixed and not (others or domain.unknown.bound))
         and condition.adversary.fixed_penalty is None
+        and np.isscalar(condition.calls[-1].coefficient)
     )
 
 
@@ -158,8 +162,9 @@ def _maximize(
     pilot: Sequence[Function] | None,
 ) -> Selection:
     """Alternate between the noise and the prior, from the residuals of some pilot functions."""
-    pairs = zip(bases, problem.residuals(pilot or [Mixture()] * len(learners)), strict=True)
-    projections = [Projection.of(problem, basis, learners, residual) for basis, residual in pairs]
+    residuals = problem.residuals(pilot or [Mixture()] * len(learners))
+    parts = zip(problem.conditions, bases, residuals, strict=True)
+    projections = [Projection.of(problem, each, basis, learners, own) for each, basis, own in parts]
     point = np.append(np.zeros(projections[0].moments.shape[1] - 1), 1.0)
     selection, before = None, np.full(1, np.inf)
     for count in range(_MOST_ROUNDS):

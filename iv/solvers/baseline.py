@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 from iv.first_stage.stage import FirstStage
 from iv.model.curves import Curve, Line
 from iv.model.equation import Equation
+from iv.model.fixed_effects import FixedEffects
 from iv.solvers.loss import FreeTerms, Moment, add_multiple
 from oracles import Array, PairingError
 from oracles.actions import Mixture
@@ -22,13 +23,16 @@ from saddleplay.threads import each_share
 class LinearTerms:
     """One equation's fixed effects, and its terms in `regressors` = [1, X, the controls'
     predictions]. Instrumental variables give their coefficients, as `solver` times a residual's
-    moments on the `tests`. The residual holds the function times its `coefficient`."""
+    moments on the `tests`. The residual holds the function times its `coefficient`. The
+    `fixed_effects` and the `divisor` are tilted by that."""
 
     equation: Equation
     coefficient: Array | float
     regressors: DesignMatrix
     tests: DesignMatrix
     solver: Array
+    fixed_effects: FixedEffects
+    divisor: Array | float
 
     @staticmethod
     def of(
@@ -37,7 +41,8 @@ class LinearTerms:
         """For the combinations `terms` of the regressors, and these tests besides a constant."""
         weights, predictions = equation.weights, equation.learned.predictions
         regressors = DesignMatrix.of([equation.regressors, predictions], weights)
-        own = DesignMatrix.of([equation.fixed_effects.remove(each) for each in tests], weights)
+        fixed_effects, divisor = equation.fixed_effects.tilted(coefficient)
+        own = DesignMatrix.of([fixed_effects.remove(each) for each in tests], weights)
 
         def both(rows: slice) -> Array:
             effects = regressors.times(terms, rows) * np.reshape(at(coefficient, rows), (-1, 1))
@@ -46,9 +51,8 @@ class LinearTerms:
         left, right = np.hsplit(triangle(both, weights, own.width + terms.shape[1]), [own.width])
         whitener, lengths = orthonormalizer(left), np.linalg.norm(right, axis=0).clip(min=1e-300)
         inverse = np.linalg.pinv((left @ whitener).T @ right / lengths, 1e-9)
-        return LinearTerms(
-            equation, coefficient, regressors, own, -(terms / lengths) @ inverse @ whitener.T
-        )
+        solver = -(terms / lengths) @ inverse @ whitener.T
+        return LinearTerms(equation, coefficient, regressors, own, solver, fixed_effects, divisor)
 
     @staticmethod
     def of_stage(
@@ -86,19 +90,20 @@ class LinearTerms:
         values = _joined(each_share(lambda rows: self.regressors.times(sizes, rows), len(residual)))
         if not self.equation.fixed_effects:
             return sizes, values, 0.0
-        left = residual / self.coefficient + values
-        return sizes, values, self.equation.fixed_effects.remove(left) - left
+        left = (residual + self.coefficient * values) / self.divisor
+        return sizes, values, self.fixed_effects.remove(left) - left
 
     def pull_back(self, slopes: Array, on_sizes: Array | float = 0.0) -> Array:
         """The gradient in the residual of slopes·(all that `fit` adds) + on_sizes·coefficients."""
-        weights, fixed_effects = self.equation.weights, self.equation.fixed_effects
+        weights, fixed_effects = self.equation.weights, self.fixed_effects
         if fixed_effects:
-            within = weights * fixed_effects.remove(slopes / np.where(weights > 0, weights, np.inf))
+            own = fixed_effects.weights
+            within = own * fixed_effects.remove(slopes / np.where(own > 0, own, np.inf))
             slopes, between = within, slopes - within
         sizes = (self.regressors.sums(slopes) + on_sizes) @ self.solver
         pulled = _joined(each_share(lambda rows: self.tests.times(sizes, rows), len(slopes)))
         pulled *= weights
-        return pulled - between / self.coefficient if fixed_effects else pulled
+        return pulled - between / self.divisor if fixed_effects else pulled
 
     def at(self, points: Array) -> Array:
         """The `regressors` at other points, one for each row."""
@@ -124,7 +129,8 @@ class LinearTerms:
             line=Line(float(intercept), slopes if slopes.any() else None),
             controls=~equation.endogenous if weights.any() else None,
             of_controls=Mixture.of(equation.learned.models, weights),
-            fixed_effects=equation.fixed_effects.estimates(scale * np.asarray(effects)),
+            fixed_effects=self.fixed_effects.estimates(scale * np.asarray(effects)),
+            loadings=weights,
         )
 
 

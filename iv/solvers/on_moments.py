@@ -16,7 +16,7 @@ from iv.model.curves import Choice, Curve, Line
 from iv.model.problem import Problem
 from iv.selection.control_curves import control_curves
 from iv.selection.folds import SharedSelection
-from iv.selection.select import PILOT_ROWS, defers, is_chosen, select
+from iv.selection.select import PILOT_ROWS, defers, is_chosen, select, select_again
 from iv.selection.selected import Selection
 from iv.solution import EXACT_TOL, Settings, Solution
 from iv.solvers.baseline import LinearTerms
@@ -30,24 +30,57 @@ from players import BestResponse, FollowTheLeader
 
 _CONIC_TOL = 1e-5
 _PILOT_SHARE, _LEAST_PILOT = 0.25, 3000
-"""An effect's folds screen their terms on this share of the rows, or on this many if that is more.
-A term too faint to show there is one that the Riesz representer corrects for."""
+"""An effect's folds, and a nonlinear fit's steps, screen their terms on this share of the rows, or
+on this many if that is more. A term too faint to show there is one that the Riesz representer
+corrects for."""
 
 
-def solve(staged: StagedProblem, settings: Settings) -> Solution:
-    """Select, and then play."""
+def solve(staged: StagedProblem, settings: Settings, whitener: Array | None = None) -> Solution:
+    """Select, and then play. Any `whitener` is the root of a weight matrix for all the moments."""
 
     def choose(link: Link) -> Selection:
-        return select(link.standard, link.stages, link.scale, defers(link.problem))
+        selection = select(link.standard, link.stages, link.scale, defers(link.problem))
+        return selection if whitener is None else evolve(selection, rows=whitener @ selection.rows)
 
     return _solve(staged, settings, choose, whole=True)
+
+
+def _pilot_rows(problem: Problem) -> int:
+    return int(np.clip(len(problem) * _PILOT_SHARE, _LEAST_PILOT, PILOT_ROWS))
+
+
+class Reselecting:
+    """Solves the tangents of one nonlinear problem in turn. They differ less and less, so only
+    games 1, 2, 4, 8 and so on find a new critic and new terms to offer. The others choose among the
+    last."""
+
+    def __init__(self) -> None:
+        self._games, self._last = 0, dict[str, tuple[Link, Selection]]()
+
+    def solve(self, staged: StagedProblem, settings: Settings) -> Solution:
+        """The next tangent's game."""
+        self._games += 1
+        return _solve(staged, settings, self._choose, whole=True)
+
+    def _choose(self, link: Link) -> Selection:
+        name, problem = link.problem.names[0], link.standard
+        before, kept = self._last.get(name, (link, None))
+        if kept is None or kept.search is None or self._games.bit_count() == 1:
+            found = select(problem, link.stages, link.scale, defers(problem), _pilot_rows(problem))
+        else:
+            pairs = zip(kept.functions(kept.pilot()), before.levels - link.levels, strict=True)
+            units = np.array([before.scale, 1.0]) / link.scale
+            found = select_again(
+                problem, kept, [Mixture.of([f, Line(shift)], units) for f, shift in pairs]
+            )
+        self._last[name] = link, found
+        return found
 
 
 def share(staged: StagedProblem, settings: Settings, of_controls: bool) -> list[SharedSelection]:
     """What the folds of each link can share. Unless they need curves `of_controls` alone, they
     leave those to the controls' predictions."""
-    shared, count = list[SharedSelection](), len(staged.problem)
-    pilot = int(np.clip(count * _PILOT_SHARE, _LEAST_PILOT, PILOT_ROWS))
+    shared, pilot = list[SharedSelection](), _pilot_rows(staged.problem)
 
     def choose(link: Link) -> Selection:
         defer = defers(link.problem) and not of_controls

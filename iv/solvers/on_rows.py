@@ -14,7 +14,7 @@ from iv.solution import EXACT_TOL, Settings, Solution
 from iv.solvers import dynamics
 from iv.solvers.baseline import Baseline, LinearTerms
 from iv.solvers.loss import Moment, MomentLoss
-from oracles import Forest, GrowingHull, Oracle, PairingError, Product, SoftVote
+from oracles import Array, Forest, GrowingHull, Oracle, PairingError, Product, SoftVote
 from saddleplay.slices import spans
 
 _TEXTBOOK_ROUNDS = 100
@@ -125,12 +125,17 @@ def _learner(domain: Domain, settings: Settings, scale: float, reach: float) -> 
     return learner.on(X, support, bound or (None if learner.is_bounded else reach))
 
 
-def _critic(condition: EncodedCondition, settings: Settings) -> Oracle:
+def critic_sample(condition: EncodedCondition) -> tuple[Array, Array]:
+    """The points at which a critic is read, and their weights. A functional's have none."""
     X, weights = condition.given, condition.weights
     if probes := condition.probes:
         X = np.vstack([X, *(probe.points for probe in probes)])
         weights = np.pad(weights, (0, len(probes) * len(weights)))
-    oracle = condition.adversary.on(X, weights)
+    return X, weights
+
+
+def _critic(condition: EncodedCondition, settings: Settings) -> Oracle:
+    oracle = condition.adversary.on(*critic_sample(condition))
     # A convex class is its own hull, which only the textbook does not use.
     if settings.hull and (settings.dynamics == "textbook" or not oracle.exact):
         return GrowingHull(oracle, settings.hull)

@@ -52,7 +52,7 @@ def frame_columns(frame: Any, label: str) -> Columns:
 
 
 def array_columns(data: Any, label: str, vector_allowed: bool) -> Columns:
-    """The columns of anything that numpy makes a vector or a matrix of."""
+    """The columns of anything that numpy makes an array of. A row's image is flattened."""
     if getattr(getattr(data, "dtype", None), "kind", "") in ("m", "M"):
         raise ValueError(f"{label} has the type {data.dtype}. Convert it to numbers.")
     if hasattr(data, "categories"):  # pandas' categorical, outside any series
@@ -61,7 +61,7 @@ def array_columns(data: Any, label: str, vector_allowed: bool) -> Columns:
         data = np.ma.filled(data.astype(float), np.nan)
     try:
         matrix = check_array(
-            data, dtype=float, ensure_all_finite=False, ensure_2d=not vector_allowed
+            data, dtype=float, ensure_all_finite=False, ensure_2d=not vector_allowed, allow_nd=True
         )
     except (TypeError, ValueError) as error:
         cells = np.array(data, object)

@@ -139,7 +139,7 @@ def test_polars_columns_take_part_in_the_arithmetic():
 @pytest.mark.parametrize(
     ("declare", "error", "cause"),
     [
-        (lambda X, y, g: Condition(g(X) * g(X), given=X), TypeError, "must be linear"),
+        (lambda X, y, g: Condition(g(X) * g(X), given=X), ValueError, "normalisation"),
         (lambda X, y, g: Condition(y, given=X), TypeError, "must involve an unknown"),
         (lambda X, y, g: y - g(X), TypeError, "must return a Condition"),
         (

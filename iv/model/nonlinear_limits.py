@@ -1,0 +1,65 @@
+"""What a linear model allows, but would give a nonlinear one a wrong answer."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from iv.model.nonlinear import degree_in
+from iv.model.problem import Problem
+from oracles import Array
+
+_LEVELS_PER_ROW = 4
+"""With N levels of T rows, their constants' errors bias a nonlinear fit by a multiple of √(N/T)
+standard errors. So N may be at most this many times T."""
+
+
+def require_supported(problem: Problem) -> None:
+    """Refuse a functional, and a factor of many small levels inside a nonlinear residual."""
+    if any(each.probes for each in problem.conditions):
+        raise TypeError("A functional needs linear conditions, with no Parameter.")
+    for domain in problem.domains:
+        schema, rows = domain.encoder.schema, np.count_nonzero(np.any(domain.supports, axis=0))
+        if all(degree_in(each.nonlinear, domain.unknown.name) < 2 for each in problem.conditions):
+            continue
+        for position, levels in enumerate(schema.levels):
+            if (count := len(levels or ())) ** 2 > _LEVELS_PER_ROW * rows:
+                raise ValueError(
+                    f"{schema.name(position)} has {count:,} levels on {rows:,} rows. In a nonlinear"
+                    " model, fixed effects on so few rows each bias every other effect (the"
+                    " incidental parameter problem), so the limit is"
+                    f" {int((_LEVELS_PER_ROW * rows) ** 0.5)} levels. Merge levels, or use each"
+                    " level's means of the controls and the instruments as controls."
+                )
+
+
+def require_slopes(problem: Problem) -> None:
+    """For the tangent at the start. Refuse a group of rows on which the residual does not depend on
+    their function, and fixed effects that move it both ways."""
+    for each in problem.conditions:
+        slope, equation = each.calls[-1].coefficient, each.stated
+        if equation is None or not isinstance(slope, np.ndarray):
+            continue
+        used, schema = each.weights > 0, equation.encoder.schema
+        if equation.fixed_effects and slope.min() < 0 < slope.max():
+            raise ValueError(
+                f"{schema.name(schema.absorbed[0])} cannot be absorbed, since the residual rises"
+                " with its function on some rows and falls on others. Pass a plain `given`."
+            )
+        if slope[used].all():
+            continue
+        factors = zip(schema.absorbed, equation.fixed_effects.levels.T, strict=True)
+        groups = {schema.name(position): codes for position, codes in factors}
+        for name, column in zip(equation.encoder.names, equation.regressors.T, strict=True):
+            if len(np.unique(column)) == 2:
+                groups[name] = 1 * (column > column.min())
+        for name, codes in groups.items():
+            if count := _flat_rows(codes[used], slope[used]):
+                raise ValueError(
+                    f"On the {count:,} rows of some level of {name}, the residual does not depend"
+                    " on the function, as when every count is zero. Its effect there is infinite,"
+                    " so drop those rows or merge the level."
+                )
+
+
+def _flat_rows(codes: Array, slope: Array) -> int:
+    return int(np.sum(np.bincount(codes, slope != 0)[codes] == 0))

@@ -1,0 +1,1 @@
+"""What `Network` needs of PyTorch, which loads only when one is used."""
