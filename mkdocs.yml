@@ -28,7 +28,9 @@ nav:
       - tutorials/regret.md
   - Manual:
       - iv.md
+      - nonlinear.md
       - classes.md
+      - networks.md
       - inference.md
       - scale.md
       - migrating.md

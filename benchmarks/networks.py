@@ -36,7 +36,9 @@ def noisy():
 
         def error(estimator, seed, n=n):
             design = noisy_demand(seed, n)
-            return np.mean((estimator.fit(**design.data).predict(design.test) - design.truth) ** 2)
+            return np.mean(
+                (estimator.fit(**design.arguments).predict(design.test) - design.truth) ** 2
+            )
 
         models = iv.MinimaxIV(endogenous=[0]), iv.MinimaxIV(endogenous=[0], **NETWORKS)
         row(n, published, *medians(error, *models))

@@ -5,4 +5,4 @@ holds what they share that is no part of a game: users' tables, the scikit-learn
 algebra and threads.
 """
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"

@@ -12,6 +12,11 @@ ROOT = Path(__file__).parent.parent
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
 
+def needs_torch(code):
+    if "Network(" in code:
+        pytest.importorskip("torch")
+
+
 def code_of(page):
     return "\n".join(
         re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
@@ -24,6 +29,7 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    needs_torch(code_of(page))
     exec(code_of(page), {"__name__": "__main__"})
     assert "Did not converge" not in capsys.readouterr().out
 
@@ -31,6 +37,7 @@ def test_a_page_runs(page, tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_an_example_runs(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    needs_torch(example.read_text(encoding="utf-8"))
     runpy.run_path(str(example))
     printed = capsys.readouterr().out
     assert printed

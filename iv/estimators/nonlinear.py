@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags
 
 from iv.estimators.single import SingleEquation
 from iv.first_stage.strength import StagedProblem
@@ -130,6 +131,11 @@ class PoissonIV(NonlinearEquation):
         mean = np.exp(Unknown("g")(X)) * (1.0 if exposure is None else exposure)
         residual = y / mean - 1 if self.errors == "multiplicative" else y - mean
         return Condition(residual, given=Instruments(instruments, self.endogenous))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
 
     def quantity(self, outcome: str) -> str:
         return f"the log of the mean of {outcome}"

@@ -292,8 +292,8 @@ class Problem:
         """The size of the functions, in the outcome's units."""
         sizes, magnitudes = [], []
         for each, leveled in zip(self.conditions, self._leveled(self.levels()), strict=True):
-            # A coefficient that varies turns a function's mere level into spread.
-            size = min(_deviation(each.outcome, each.weights), _deviation(leveled, each.weights))
+            # Where a coefficient varies, the outcome alone would count the functions' level.
+            size = _deviation(leveled, each.weights)
             sizes += [size, each.functional_size * each.gain]
             magnitudes.append(abs(each.outcome[each.weights.argmax()]))
         return max(sizes) or max(magnitudes) or 1.0

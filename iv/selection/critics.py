@@ -63,6 +63,8 @@ def choose_critic(
         ceiling = max(_CEILING * stage.support, _LOWEST_CEILING)
     room = min(_ROOM * min(concentration, 4 * sample.rows) ** 0.5, _MOST_ROOM)
     rooms = [room, min(_ROOM * min(sample.rows, problem.clusters.count) ** 0.5, _MOST_ROOM)]
+    if all(domain.unknown.is_parameter for domain in problem.domains):
+        rooms = [0.0, 0.0]  # the targets are all that a parameter needs predicted
     kept = _keep(blocks, variances, relevant, rooms, ceiling, sample, condition)
     return [*kept, *control_parts(kept, sample), *known]
 

@@ -22,6 +22,7 @@ from saddleplay.linalg import whiten
 from saddleplay.slices import chunks, spans
 
 _CLUSTERS_PER_MOMENT = 3  # with fewer, the inverse of their covariance is mostly noise
+_LEAST_SIGNAL = 0.1  # as a share of what moves a parameter, which noise can take below zero
 _FLAT = 1e-7  # a singular value of unit columns that is only rounding
 _FITTED = 0.01  # a direction of the moments that a fit follows by a larger share is not tested
 
@@ -126,8 +127,6 @@ class TangentMoments:
         _require_identified(fit, readers, names)
         units = np.array([tangent.units[name] for name in names])
         estimates = np.array([tangent.point.held[name] for name in names], float)
-        if selection.search is not None:
-            estimates += units * (self.levels[numbers] + self.scale * readers @ fit.estimate)
 
         # Each condition's representers: how its residual on each row moves each estimate.
         pulls, residuals = readers @ fit.solver @ weight, self._columns(fit, fit.estimate, 1.0)
@@ -147,17 +146,22 @@ class TangentMoments:
             )
         ]
         influence = -sum(q * r[:, None] for q, r in zip(representers, residuals, strict=True))
-        # The direction that changes a parameter by one, and the moments least.
+        # The directions that change a parameter most for their effect on the moments.
         directions = (fit.solver @ fit.solver.T + fit.shrinker @ fit.shrinker.T) @ readers.T
-        directions /= np.vecdot(readers, directions.T)
+        columns = [self._columns(fit, direction, 0.0) for direction in directions.T]
+        sizes = np.vecdot(readers, directions.T)
         shares = [
-            sum(
-                q[:, k] * own
-                for q, own in zip(representers, self._columns(fit, direction, 0.0), strict=True)
-            )
-            for k, direction in enumerate(directions.T)
+            sum(q[:, k] * own for q, own in zip(representers, columns[k], strict=True)) / size
+            for k, size in enumerate(sizes)
         ]
         factors = units * self.scale
+        if selection.search is not None:
+            # As the jackknife does, leave out each cluster's product with itself, above and below.
+            above, below = np.transpose([self._own_parts(each, residuals) for each in columns])
+            stretches = 1 / np.maximum(1 - below / sizes, _LEAST_SIGNAL)
+            estimates += units * self.levels[numbers]
+            estimates += factors * (readers @ fit.estimate + above * stretches)
+            factors *= stretches
         return ParameterFit(
             names,
             estimates,
@@ -168,6 +172,17 @@ class TangentMoments:
             *self._overidentification(fit, residuals, whitener is not None),
             whitener is not None,
         )
+
+    def _own_parts(self, columns: Sequence[Array], residuals: Sequence[Array]) -> Array:
+        """Among many moments, each cluster's noise in some columns meets its own residuals, which
+        pulls a fit toward least squares. These are that product, and the noise's own square."""
+        noises = []
+        for projection, column in zip(self.selection.projections, columns, strict=True):
+            basis, parts = projection.basis, chunks(len(column))
+            slopes = sum((basis.weights * column)[rows] @ basis.orthonormal(rows) for rows in parts)
+            noises.append(column - np.concatenate([basis.orthonormal(r) @ slopes for r in parts]))
+        sums = map(self.tangent.linear.clusters.sums, map(self.added, [noises, residuals]))
+        return np.sum([[np.sum(a * b), np.sum(a * a)] for a, b in zip(*sums, strict=True)], axis=0)
 
     def _overidentification(
         self, fit: Undersmoothed, residuals: Sequence[Array], efficient: bool

@@ -119,8 +119,12 @@ class GaussNewton:
                 return iterates[-1]
             share = _relaxed(share, last, move) if last.size else 1.0
             for _ in range(_MOST_HALVINGS):
-                allowed = (_MOST_ERROR * share) ** 2 * (move @ move)
-                if step.error(share, smoothings) <= max(allowed, tolerance.tight):
+                # A step past a bend can land on the tangent by chance, so its middle must too.
+                if all(
+                    step.error(own, smoothings)
+                    <= max((_MOST_ERROR * own) ** 2 * (move @ move), tolerance.tight)
+                    for own in (share, share / 2)
+                ):
                     break
                 share /= 2
             else:

@@ -51,7 +51,7 @@ SINGLE = [iv.LinearIV, iv.MinimaxIV, iv.EnsembleIV, iv.EnsembleIVStar, iv.Ensemb
 
 
 @parametrize_with_checks(
-    [kind(endogenous=[]) for kind in SINGLE]
+    [kind(endogenous=[]) for kind in [*SINGLE, iv.QuantileIV, iv.PoissonIV]]
     + [kind(endogenous=[], bridge_endogenous=[]) for kind in (NestedSieves, NestedForests)],
     expected_failed_checks=lambda _: EXEMPT,
 )
