@@ -1,6 +1,6 @@
 """`Network` on published designs, and with an image as the instrument.
 
-Usage: python -m benchmarks.networks [noisy | proximal | images]
+Usage: python -m benchmarks.networks [noisy | proximal | images | negatives]
 """
 
 import sys
@@ -56,33 +56,43 @@ def proximal():
         row(n, published, *medians(error, *models))
 
 
-def digits(seed, curve):
-    """Each of scikit-learn's 1,797 images shows the digit that a row's instrument rounds to."""
+def digits(seed, curve, negatives=False):
+    """Each of scikit-learn's 1,797 images shows the digit that a row's instrument rounds to. With
+    `negatives`, a random half are white on black."""
     images, rng = load_digits(), np.random.default_rng(seed)
     hidden, noise = rng.normal(size=(2, len(images.target)))
     x = (images.target - 4.5 + rng.uniform(-0.5, 0.5, len(hidden))) / 1.5 + hidden
-    return {"X": x, "y": curve(x) + hidden + 0.3 * noise, "instruments": images.images}
+    flipped = negatives * (rng.random((len(x), 1, 1)) < 0.5)
+    shown = np.where(flipped, 16 - images.images, images.images)
+    return {"X": x, "y": curve(x) + hidden + 0.3 * noise, "instruments": shown}
 
 
-def images():
+def images(negatives=False):
     kinds = oracles.Features, oracles.Sparse, oracles.Splines, oracles.Kernel, oracles.Leaves
     models = {kind.__name__: iv.MinimaxIV(adversary=kind()) for kind in (*kinds, oracles.Automatic)}
     models |= {"Forest": iv.EnsembleIV(random_state=0)}
     models |= {"Network": iv.MinimaxIV(adversary=oracles.Network())}
+    models |= {"The digit itself": iv.MinimaxIV(adversary=oracles.Features())}
     header("Critic", *CURVES, "Geometric mean")
     for name, model in models.items():
         errors = []
         for curve in CURVES.values():
 
-            def error(estimator, seed, curve=curve):
-                x = digits(seed + 1000, curve)["X"]
-                return np.mean((estimator.fit(**digits(seed, curve)).predict(x) - curve(x)) ** 2)
+            def error(estimator, seed, curve=curve, name=name):
+                data, x = digits(seed, curve, negatives), digits(seed + 1000, curve)["X"]
+                if name == "The digit itself":
+                    data["instruments"] = np.eye(10)[load_digits().target]
+                return np.mean((estimator.fit(**data).predict(x) - curve(x)) ** 2)
 
             errors.append(medians(error, model)[0])
         row(name, *errors, float(np.exp(np.mean(np.log(errors)))))
 
 
+def negatives():
+    images(negatives=True)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for section in sys.argv[1:] or ["noisy", "proximal", "images"]:
+    for section in sys.argv[1:] or ["noisy", "proximal", "images", "negatives"]:
         globals()[section]()

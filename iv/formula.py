@@ -85,11 +85,13 @@ def from_formula(
     *,
     sample_weight: Any = None,
     clusters: Any = None,
+    exposure: Any = None,
 ) -> FormulaModel:
     """Fit `y ~ controls + [endogenous ~ instruments]` on a data frame.
 
     The `estimator` has one equation, and is by default `MinimaxIV()`. `sample_weight` and
-    `clusters` are columns, or their names, and two of them cluster both ways. Terms are
+    `clusters` are columns, or their names, and two of them cluster both ways. So is
+    the `exposure` of a `PoissonIV`. Terms are
     formulaic's, such as `C(region)`, `np.log(wage)` and `educ:black`, and a name that is no Python
     identifier goes in backticks. A formula can run any code, so do not take one from an untrusted
     source. A missing value is an error.
@@ -107,7 +109,7 @@ def from_formula(
         raise TypeError(
             f"A formula needs an estimator of one equation, not {type(estimator).__name__}."
         )
-    given = {"sample_weight": sample_weight, "clusters": clusters}
+    given = {"sample_weight": sample_weight, "clusters": clusters, "exposure": exposure}
     sampling = {name: _named(data, own, name) for name, own in given.items() if own is not None}
     used = None
     if sample_weight is not None:
@@ -120,7 +122,7 @@ def from_formula(
 
 def _named(data: Any, value: Any, parameter: str) -> Any:
     """The columns that a keyword names, if it is one that takes columns."""
-    if parameter not in ("sample_weight", "clusters", "by", "along"):
+    if parameter not in ("sample_weight", "clusters", "exposure", "by", "along"):
         return value
     several = isinstance(value, tuple | list) and len(value) < len(data)
     names = list(value) if several else [value]

@@ -45,7 +45,8 @@ class Settings:
 class ParameterFit(NamedTuple):
     """p parameters' `estimates`. Each row adds its `influence` (n, p) to their errors, and has its
     `leverages` (n, p) on them, and its `shares` (n, p) of what moves them. `bias` (p, any) is a
-    root of the covariance that smoothing a function adds.
+    root of the covariance that smoothing a function adds, and `absorbed` masks those that one could
+    replace.
 
     The `statistic` tests the `spare` moments. They are weighted by their covariance if `efficient`.
     """
@@ -56,6 +57,7 @@ class ParameterFit(NamedTuple):
     leverages: Array
     shares: Array
     bias: Array
+    absorbed: Array
     statistic: float
     spare: int
     efficient: bool

@@ -50,7 +50,8 @@ class GameEstimator(BaseEstimator):
         fitted = fitted | {"n_features_in_": len(X.columns)}
         if X.names is not None and all(isinstance(name, str) for name in X.names):
             fitted["feature_names_in_"] = np.array(X.names, dtype=object)
-        self.__dict__ = {k: v for k, v in vars(self).items() if k != "feature_names_in_"} | fitted
+        # An earlier fit may have had attributes that this one lacks.
+        self.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")} | fitted
         return self
 
 

@@ -338,7 +338,9 @@ def warn_of_solution(solution: Solution, stacklevel: int) -> None:
         warnings.warn(note, stacklevel=stacklevel + 1)
     if (fit := solution.parameters) is not None:
         each = strengths(fit, solution.descents[0].tangent.problem)
-        warn_if_weak(each.min(), fit.names[int(each.argmin())], stacklevel + 1)
+        weakest = int(each.argmin())
+        hint = " An unknown function could take its place." * bool(fit.absorbed[weakest])
+        warn_if_weak(each[weakest], fit.names[weakest], stacklevel + 1, hint)
 
 
 def one_each(name: str, value: Any, count: int) -> list[Any]:

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 from sklearn.utils import Tags
 
 from iv.estimators.single import SingleEquation
@@ -14,9 +15,9 @@ from iv.model.declaration import Condition, Instruments, Unknown
 from iv.model.instrumented import require_identified_line
 from iv.model.problem import Problem
 from iv.regression.partialling import Partialling
+from iv.report.summary import Summary
 from iv.solution import Settings, Solution
 from oracles import Array, Features, FunctionClass
-from saddleplay.tables.table import Table
 
 
 class NonlinearEquation(SingleEquation):
@@ -39,6 +40,17 @@ class NonlinearEquation(SingleEquation):
         sizes = np.array(lines if np.ndim(getattr(self, "quantile", 0)) else lines[0])
         names = encoder.schema.matrix_names
         return fitted | {"coef_": sizes[..., 1:], "intercept_": sizes.T[0], "coef_names_": names}
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """How the fit went, and a line's coefficients, or else the terms that the data chose."""
+        summary = super().summary(level)
+        if not hasattr(self, "coef_"):
+            return summary
+        lines = np.column_stack([np.atleast_1d(self.intercept_), np.atleast_2d(self.coef_)])
+        table = {"term": ["Intercept", *self.coef_names_]}
+        table |= {curve.name: line for curve, line in zip(self.curves_, lines, strict=True)}
+        note = "For a coefficient's standard error, use average_derivative or contrast_effect."
+        return evolve(summary, table=table, notes=[*summary.notes, note])
 
     def adversaries(self, declared: Sequence[Any]) -> list[FunctionClass]:
         is_line = getattr(self.learner, "is_linear", False) and self.adversary is None
@@ -113,7 +125,8 @@ class PoissonIV(NonlinearEquation):
     errors
         "multiplicative" is E[y·exp(−g(X)) − 1 | Z] = 0, which holds if what is unobserved scales
         the mean, as a regressor does. "additive" is E[y − exp(g(X)) | Z] = 0. With no endogenous
-        column both hold, and the second is Poisson regression.
+        column both hold, and the second is Poisson regression, which is far more precise. "auto" is
+        that with `endogenous=[]`, and otherwise the first.
 
     >>> z, hidden = np.random.default_rng(0).normal(size=(2, 20_000)) / 2
     >>> x = z + hidden
@@ -122,15 +135,30 @@ class PoissonIV(NonlinearEquation):
     array([3., 6.])
     """
 
-    errors: str = "multiplicative"
+    errors: str = "auto"
 
     def declare(self, X: Any, y: Any, instruments: Any = None, exposure: Any = None) -> Condition:
-        self._check_choices({"errors": ("multiplicative", "additive")})
-        _require_positive(self._required(y), "y", allow_zero=True)
-        _require_positive(exposure, "exposure", allow_zero=False)
+        self._check_choices({"errors": ("auto", "multiplicative", "additive")})
+        is_regression = self.endogenous is not None and not np.size(self.endogenous)
+        is_additive = self.errors == "additive" or (self.errors == "auto" and is_regression)
         mean = np.exp(Unknown("g")(X)) * (1.0 if exposure is None else exposure)
-        residual = y / mean - 1 if self.errors == "multiplicative" else y - mean
+        residual = self._required(y) - mean if is_additive else self._required(y) / mean - 1
         return Condition(residual, given=Instruments(instruments, self.endogenous))
+
+    def _declared(self, *arguments: Any) -> tuple[list[Condition], Data]:
+        conditions, data = super()._declared(*arguments)
+        counts, exposure = (
+            data.product([data.named["y"]], data.weights > 0),
+            data.named.get("exposure"),
+        )
+        if (count := np.count_nonzero(counts < 0)) or not np.any(counts):
+            fault = (
+                f"negative in {count} rows" if count else "never positive, so its log has no mean"
+            )
+            raise ValueError(f"PoissonIV's y is {fault}.")
+        if exposure is not None and np.any(data.product([exposure], data.weights > 0) <= 0):
+            raise ValueError("PoissonIV's exposure must be positive on every row in use.")
+        return conditions, data
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -155,16 +183,3 @@ def listed_quantiles(quantile: Any) -> dict[str, float]:
     if len(named) < len(listed):
         raise ValueError(f"quantile repeats a value: {quantile!r}.")
     return named
-
-
-def _require_positive(data: Any, label: str, allow_zero: bool) -> None:
-    if data is None or not (table := Table.read(data, label)).is_numeric(0):
-        return
-    values = table.numbers(0)
-    if count := np.count_nonzero(values < 0 if allow_zero else values <= 0):
-        fault = "negative" if allow_zero else "not positive"
-        raise ValueError(f"PoissonIV's {label} is {fault} in {count} rows.")
-    if not np.any(values > 0):
-        raise ValueError(
-            f"PoissonIV's {label} is never positive, so the log of its mean is infinite."
-        )

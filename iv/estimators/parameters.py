@@ -21,7 +21,7 @@ def strengths(fit: ParameterFit, problem: Problem) -> Array:
     noise, beyond what so many spare moments would show by chance."""
     centered = fit.shares - problem.weights[:, None] * fit.shares.sum(axis=0)
     noise = _covariance(centered, problem.clusters).diagonal().clip(min=1e-300)
-    return np.asarray((1 / noise - fit.spare).clip(min=0) / np.sqrt(1 + fit.spare))
+    return np.asarray((1 / noise - fit.spare).clip(min=0) * ~fit.absorbed / np.sqrt(1 + fit.spare))
 
 
 def _covariance(added: Array, clusters: Clusters) -> Array:
@@ -30,15 +30,16 @@ def _covariance(added: Array, clusters: Clusters) -> Array:
 
 def parameter_attributes(fit: ParameterFit, problem: Problem) -> dict[str, Any]:
     """What a fit stores of them. A weak one's interval is Fieller's, in the tangent model."""
-    clusters, tests = problem.clusters, {}
+    clusters, tests = problem.clusters, dict[int, ScoreTest | None]()
     covariance = _covariance(fit.influence, clusters) + fit.bias @ fit.bias.T
     for k in np.flatnonzero(strengths(fit, problem) < STRONG_F).tolist():
         added = [(slice(None), np.column_stack([fit.influence[:, k], fit.shares[:, k]]))]
         shared = np.array([np.linalg.norm(fit.bias[k]), 0.0])
         (tests[k],) = ScoreTest.of_ratios(fit.estimates[[k]], added, clusters, shared)
+    tests |= dict.fromkeys(np.flatnonzero(fit.absorbed).tolist())
     leverages = fit.leverages / fit.leverages.sum(axis=0).clip(min=1e-300)
     freedom = freedom_of(clusters.effective([(slice(None), leverages)]))
-    errors = np.where(freedom > 0, np.sqrt(covariance.diagonal()), np.inf)
+    errors = np.where((freedom > 0) & ~fit.absorbed, np.sqrt(covariance.diagonal()), np.inf)
     table = Coefficients(fit.names, fit.estimates, errors, freedom, tests)
     agreement = MomentTest.at(fit.statistic, fit.spare, clusters) if fit.spare else None
     facts = {"Standard errors": clusters.robustness}

@@ -178,8 +178,13 @@ def _scores(
 
 def _determined(columns: Array, lines: Partialling, after: Partialling) -> Array:
     """The mask of the columns that are functions of the controls."""
-    weights, squares = lines.weights, after.remove(columns) ** 2
-    before, left = weights @ lines.remove(columns) ** 2, weights @ squares
+    return are_determined(lines.remove(columns), after.remove(columns), lines.weights)
+
+
+def are_determined(after_lines: Array, after_curves: Array, weights: Array) -> Array:
+    """The same, from what lines leave of them, and what curves do."""
+    squares = after_curves**2
+    before, left = weights @ after_lines**2, weights @ squares
     on_few_rows = weights @ (squares > left / 2) < 0.1
     return np.asarray(left <= np.where(on_few_rows, _DETERMINED_BUT_EDGE, _DETERMINED) * before)
 

@@ -87,7 +87,7 @@ def local_quantile_effect(
     treated, offered = (binary(each.take(counted)) == 1 for each in (D, Z))
     with one_blas_thread():
         odds, notes = _propensity(equation, offered)
-        terms = np.column_stack([equation.controls, odds])
+        terms = np.column_stack([odds, equation.learned.predictions, equation.controls])
         terms = RankPowers.of(terms, equation.weights, degree=2).orthonormal(
             terms, equation.weights
         )(terms)

@@ -16,7 +16,7 @@ from iv.model.encoder import Encoder
 from iv.model.equation import Equation
 from iv.model.instrumented import instrumented
 from iv.model.linearization import Tangent, start
-from iv.model.nonlinear import Place, tree_of
+from iv.model.nonlinear import Place, linear_in_comparisons, tree_of
 from iv.model.nonlinear_limits import require_supported
 from iv.model.normalization import require_normalization
 from iv.model.problem import Call, Domain, EncodedCondition, Problem
@@ -205,11 +205,12 @@ class Arguments:
     def tree(self, condition: Condition, data: Data) -> Any:
         """A condition's residual on its data, for `evaluate`."""
         used = data.shares(condition) > 0
-        return tree_of(
+        tree = tree_of(
             condition.residual,
             lambda factors: data.product(factors, used),
             lambda term: Place(term.unknown.name, self.place(term)[1]),
         )
+        return linear_in_comparisons(tree)
 
 
 def _condition(

@@ -13,6 +13,10 @@ from iv.model.problem import Call, EncodedCondition, Problem
 from iv.model.smoothing import Opening, Smoothing
 from oracles import Array
 
+_LARGEST = 1e110  # a little above what a table may hold, so that a square is still finite
+FIRMNESS = 1e3
+"""How many times harder a restriction pulls on the parameters than the data do. It then holds to a
+millionth, and leaves the game ten digits."""
 _STARTS = (0.0, 1.0, 0.5)  # for exp(g); for log(g) or a product; for logit(g)
 
 
@@ -70,6 +74,8 @@ def residuals_at(
     """Each condition's residual and slopes, which are zero on rows of no weight. None if any is not
     finite, or has a square that is not."""
     found = []
+    if not all(np.all(np.abs(own) < _LARGEST) for own in point.values.values()):
+        return None
     for each, smoothing in zip(problem.conditions, smoothings, strict=True):
         value, slopes = evaluate(each.nonlinear, point.values, smoothing)
         used = each.weights > 0
@@ -77,7 +83,7 @@ def residuals_at(
             at: np.where(used, s, 0.0) if np.ndim(s) else float(s) for at, s in slopes.items()
         }
         found.append((np.where(used, value, 0.0), slopes))
-        if not all(np.all(np.abs(own) < 1e120) for own in [found[-1][0], *slopes.values()]):
+        if not all(np.all(np.abs(own) < _LARGEST) for own in [found[-1][0], *slopes.values()]):
             return None
     return found
 
@@ -88,6 +94,7 @@ class Tangent:
 
     That has each residual over its entry in `divisors`, which puts it in the units of its last
     function, as y − g is. Its unknowns are the originals less what the point holds, over `units`.
+    `restrictions` marks the conditions that tie parameters together, and read no data.
     """
 
     point: Point
@@ -96,6 +103,7 @@ class Tangent:
     slopes: Sequence[Slopes]
     divisors: Sequence[float]
     units: dict[str, float]
+    restrictions: Sequence[bool]
     linear: Problem
 
     @staticmethod
@@ -108,19 +116,27 @@ class Tangent:
         """At a point where the residuals are finite."""
         residuals, slopes = zip(*residuals_at(problem, point, smoothings) or (), strict=True)
         parts = list(zip(problem.conditions, residuals, slopes, strict=True))
-        divisors = divisors or [_divisor(problem, *each) for each in parts]
-        units = {}
-        for domain in problem.domains:
-            name, size = domain.unknown.name, 0.0
-            for (each, _, own), divisor in zip(parts, divisors, strict=True):
-                size += float(np.sum(each.weights * (own.get(Place(name, 0), 0.0) / divisor) ** 2))
-            units[name] = size**-0.5 if size and domain.unknown.is_parameter else 1.0
+        restrictions = [_is_restriction(problem, *each) for each in parts]
+        if divisors is None:
+            divisors = [
+                np.inf if firm else _divisor(problem, *each)
+                for firm, each in zip(restrictions, parts, strict=True)
+            ]
+            sizes = _sizes(problem, slopes, divisors)
+            for m in np.flatnonzero(restrictions):
+                pulls = [s / sizes[at.name] for at, s in slopes[m].items() if sizes[at.name]]
+                divisors[m] = (
+                    float(np.linalg.norm(pulls) or np.linalg.norm([*slopes[m].values()]) or 1.0)
+                    / FIRMNESS
+                )
+        sizes, unknowns = _sizes(problem, slopes, divisors), (d.unknown for d in problem.domains)
+        units = {u.name: 1 / ((u.is_parameter and sizes[u.name]) or 1.0) for u in unknowns}
         conditions = [
             _linear(problem, point, units, each, residual / divisor, own, divisor)
             for (each, residual, own), divisor in zip(parts, divisors, strict=True)
         ]
         linear = evolve(problem, conditions=tuple(conditions))
-        return Tangent(point, smoothings, residuals, slopes, divisors, units, linear)
+        return Tangent(point, smoothings, residuals, slopes, divisors, units, restrictions, linear)
 
     def within(self, problem: Problem) -> Problem:
         """The nonlinear problem, with this tangent as its outcomes and calls."""
@@ -138,6 +154,27 @@ class Tangent:
 
 def _place(problem: Problem, call: Call) -> Place:
     return Place(problem.domains[call.function].unknown.name, call.slot)
+
+
+def _is_restriction(
+    problem: Problem, condition: EncodedCondition, residual: Array, slopes: Slopes
+) -> bool:
+    is_parametric = problem.domains[condition.calls[-1].function].unknown.is_parameter
+    constant = not (any(map(np.ndim, slopes.values())) or np.ptp(residual[condition.weights > 0]))
+    return is_parametric and constant
+
+
+def _sizes(
+    problem: Problem, slopes: Sequence[Slopes], divisors: Sequence[float]
+) -> dict[str, float]:
+    """The root mean square of each unknown's slope at its first argument, over the conditions."""
+    squares = dict.fromkeys(problem.names, 0.0)
+    for each, own, divisor in zip(problem.conditions, slopes, divisors, strict=True):
+        for name in squares:
+            squares[name] += float(
+                np.sum(each.weights * (own.get(Place(name, 0), 0.0) / divisor) ** 2)
+            )
+    return {name: square**0.5 for name, square in squares.items()}
 
 
 def _divisor(

@@ -58,12 +58,44 @@ def with_columns(tree: Any, change: Callable[[Any], Any]) -> Any:
     return change(tree) if isinstance(tree, np.ndarray) else tree
 
 
-def functions_in(tree: Any) -> Iterator[np.ufunc]:
-    """Every function that it applies."""
+def comparisons_in(tree: Any) -> Iterator[Node]:
+    """At any depth, the inner ones first."""
     if isinstance(tree, Node):
-        yield tree.function
         for each in tree.operands:
-            yield from functions_in(each)
+            yield from comparisons_in(each)
+        if tree.function is np.less_equal:
+            yield tree
+
+
+def linear_in_comparisons(tree: Any) -> Any:
+    """The same residual, with any f(c) of a comparison c written as c·f(1) + (1 − c)·f(0). A smooth
+    step keeps the mean of c, but not that of any curve in it."""
+    for found in list(comparisons_in(tree)):
+        shared = _replaced(tree, found, found)
+        if degree_in(shared, found) > 1:
+            holds, fails = (linear_in_comparisons(_replaced(tree, found, c)) for c in (1.0, 0.0))
+            other = Node(np.add, [1.0, Node(np.multiply, [-1.0, found])])
+            return Node(
+                np.add, [Node(np.multiply, [found, holds]), Node(np.multiply, [other, fails])]
+            )
+    return tree
+
+
+def _replaced(tree: Any, old: Node, new: Any) -> Any:
+    if not isinstance(tree, Node):
+        return tree
+    if _are_equal(tree, old):
+        return new
+    return Node(tree.function, [_replaced(each, old, new) for each in tree.operands])
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    if type(first) is not type(second):
+        return False
+    if isinstance(first, Node):
+        pairs = first.operands, second.operands
+        return first.function is second.function and all(map(_are_equal, *pairs))
+    return first == second if isinstance(first, Place) else np.array_equal(first, second)
 
 
 def evaluate(
@@ -87,11 +119,15 @@ def _evaluate(
         value = tree.function(*operands)
         rules = zip(DERIVATIVES[tree.function], inner, strict=True)
         outer = [rule(value, *operands) if slopes else 0.0 for rule, slopes in rules]
-    elif smoothing is None:
+    elif smoothing is None or not any(inner):
         value, outer = np.heaviside(operands[1] - operands[0], 1.0), [0.0, 0.0]
     else:
         difference = np.broadcast_to(operands[1] - operands[0], len(smoothing.weights))
-        known = next((own for own, slopes in zip(operands, inner, strict=True) if not slopes), None)
+
+        def known() -> Any:
+            levels = {at: np.mean(own) for at, own in values.items()}
+            return np.subtract(*(_evaluate(each, levels, None)[0] for each in tree.operands))
+
         value, slope = smoothing.step(id(tree), difference, known)
         outer = [-slope, slope]
     total: Slopes = {}
@@ -101,11 +137,14 @@ def _evaluate(
     return value, total
 
 
-def degree_in(tree: Any, name: str) -> int:
-    """Zero if it does not read this unknown, one if it is linear in it, and otherwise more."""
+def degree_in(tree: Any, part: str | Node) -> int:
+    """Zero if it does not read the unknown of this name, or this node, one if it is linear in it,
+    and otherwise more."""
+    if tree is part or (isinstance(tree, Place) and isinstance(part, str) and tree.name == part):
+        return 1
     if not isinstance(tree, Node):
-        return int(isinstance(tree, Place) and tree.name == name)
-    degrees = [degree_in(each, name) for each in tree.operands]
+        return 0
+    degrees = [degree_in(each, part) for each in tree.operands]
     if tree.function is np.multiply:
         return sum(degrees)
     if tree.function is np.add or (tree.function is np.divide and not degrees[1]):

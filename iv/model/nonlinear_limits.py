@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from iv.model.nonlinear import degree_in
-from iv.model.problem import Problem
+from iv.model.linearization import Point
+from iv.model.nonlinear import degree_in, evaluate
+from iv.model.problem import EncodedCondition, Problem
 from oracles import Array
 
+_FAR = 100.0  # on the scale of a log or a logit
 _LEVELS_PER_ROW = 4
 """With N levels of T rows, their constants' errors bias a nonlinear fit by a multiple of √(N/T)
 standard errors. So N may be at most this many times T."""
@@ -32,20 +34,21 @@ def require_supported(problem: Problem) -> None:
                 )
 
 
-def require_slopes(problem: Problem) -> None:
-    """For the tangent at the start. Refuse a group of rows on which the residual does not depend on
-    their function, and fixed effects that move it both ways."""
+def require_slopes(problem: Problem, point: Point) -> None:
+    """For the tangent at the start, which is `point`. Refuse a group of rows whose best function is
+    infinite, and fixed effects that move it both ways."""
     for each in problem.conditions:
-        slope, equation = each.calls[-1].coefficient, each.stated
-        if equation is None or not isinstance(slope, np.ndarray):
+        if (equation := each.stated) is None:
             continue
+        slope = np.broadcast_to(each.calls[-1].coefficient, len(each.weights))
         used, schema = each.weights > 0, equation.encoder.schema
         if equation.fixed_effects and slope.min() < 0 < slope.max():
             raise ValueError(
                 f"{schema.name(schema.absorbed[0])} cannot be absorbed, since the residual rises"
                 " with its function on some rows and falls on others. Pass a plain `given`."
             )
-        if slope[used].all():
+        lost = [slope == 0, *(_vanishes(each, point, shift) for shift in (-_FAR, _FAR))]
+        if not np.any(lost, axis=0)[used].any():
             continue
         factors = zip(schema.absorbed, equation.fixed_effects.levels.T, strict=True)
         groups = {schema.name(position): codes for position, codes in factors}
@@ -53,13 +56,19 @@ def require_slopes(problem: Problem) -> None:
             if len(np.unique(column)) == 2:
                 groups[name] = 1 * (column > column.min())
         for name, codes in groups.items():
-            if count := _flat_rows(codes[used], slope[used]):
+            if count := max(_whole_levels(codes[used], own[used]) for own in lost):
                 raise ValueError(
-                    f"On the {count:,} rows of some level of {name}, the residual does not depend"
-                    " on the function, as when every count is zero. Its effect there is infinite,"
-                    " so drop those rows or merge the level."
+                    f"The {count:,} rows of some level of {name} have no finite fit, as when every"
+                    " count is zero. Drop those rows, or merge the level."
                 )
 
 
-def _flat_rows(codes: Array, slope: Array) -> int:
-    return int(np.sum(np.bincount(codes, slope != 0)[codes] == 0))
+def _vanishes(condition: EncodedCondition, point: Point, shift: float) -> Array:
+    """The mask of the rows whose residual goes to zero as the functions run off one way."""
+    far = {at: own + shift for at, own in point.values.items()}
+    before, after = (np.abs(evaluate(condition.nonlinear, own)[0]) for own in (point.values, far))
+    return np.broadcast_to(after < 1e-30 * before, len(condition.weights))
+
+
+def _whole_levels(codes: Array, lost: Array) -> int:
+    return int(np.sum(np.bincount(codes, ~lost)[codes] == 0))

@@ -41,7 +41,7 @@ def require_normalization(conditions: Sequence[Condition]) -> None:
         return Place(term.unknown.name, id(term.argument))
 
     calls = [term for each in conditions for term in each.residual.calls]
-    values = {place(term): draw() for term in calls}
+    values = {place(t): draw()[0] if t.unknown.is_parameter else draw() for t in calls}
     trees = [tree_of(each.residual, product, place) for each in conditions]
     before, slopes = zip(*(evaluate(tree, values) for tree in trees), strict=True)
     moving = {at.name for own in slopes for at, slope in own.items() if np.any(slope)}

@@ -116,7 +116,8 @@ class Residual:
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         raise TypeError(
             "An unknown has no value yet, so it cannot become an array. Use numpy's row-by-row"
-            " functions, or scipy.special's, such as ndtr in place of norm.cdf."
+            " functions, or scipy.special's, such as ndtr in place of norm.cdf. In place of X @"
+            " parameters, write a sum."
         )
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:

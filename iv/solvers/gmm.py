@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
+from iv.first_stage.controls import are_determined
 from iv.first_stage.strength import StagedProblem
 from iv.model.linearization import Tangent
 from iv.model.problem import Problem
@@ -18,11 +19,12 @@ from iv.solution import ParameterFit, Settings
 from oracles import Array
 from oracles.classes.blocks import Block, Sample, components_of, ranks_of
 from oracles.classes.sieve import Sieve
-from saddleplay.linalg import whiten
-from saddleplay.slices import chunks, spans
+from saddleplay.linalg import orthonormalizer, whiten
+from saddleplay.slices import chunks, some_rows, spans
 
 _CLUSTERS_PER_MOMENT = 3  # with fewer, the inverse of their covariance is mostly noise
 _LEAST_SIGNAL = 0.1  # as a share of what moves a parameter, which noise can take below zero
+_COMPARED_ROWS = 4000
 _FLAT = 1e-7  # a singular value of unit columns that is only rounding
 _FITTED = 0.01  # a direction of the moments that a fit follows by a larger share is not tested
 
@@ -95,7 +97,10 @@ class TangentMoments:
         if count * _CLUSTERS_PER_MOMENT > tangent.linear.clusters.fewest:
             return None
         pairs = zip(tangent.residuals, tangent.divisors, strict=True)
-        root = whiten(self.covariance([residual / divisor for residual, divisor in pairs]))
+        covariance = self.covariance([residual / divisor for residual, divisor in pairs])
+        # A restriction has no noise, and its divisor has given it its weight.
+        firm = np.repeat(tangent.restrictions, list(map(len, self.selection.halves)))
+        root = whiten(covariance * np.outer(~firm, ~firm) + np.diag(firm / len(tangent.linear)))
         return root.T if root.shape[1] == count else None
 
     def _columns(self, fit: Undersmoothed, sizes: Array, outcome: float) -> list[Array]:
@@ -169,9 +174,36 @@ class TangentMoments:
             np.asarray(sum(q**2 for q in representers)) / problem.weights[:, None],
             np.transpose(shares),
             factors[:, None] * readers @ fit.bias,
+            self._absorbed(numbers),
             *self._overidentification(fit, residuals, whitener is not None),
             whitener is not None,
         )
+
+    def _absorbed(self, numbers: list[int]) -> Array:
+        """The mask of these parameters whose slopes the chosen functions could stand in for, as in
+        θ·sin(x) + g(x). Only the functions' prior would then tell them apart."""
+        selection, problem = self.selection, self.tangent.linear
+        if selection.search is None:
+            return np.zeros(len(numbers), bool)
+        rows = some_rows(problem.weights, _COMPARED_ROWS)
+        columns = np.vstack(
+            [
+                own.effects(rows)[:, 1:-1] * own.basis.weights[rows, None] ** 0.5
+                for own in selection.projections
+            ]
+        )
+        widths = [sum(block.width for block in blocks) for blocks in selection.learners]
+        owners = np.repeat(np.arange(len(widths)), widths)
+        is_line = np.concatenate(
+            [np.full(b.width, not k) for own in selection.learners for k, b in enumerate(own)]
+        )
+        slopes, left = columns[:, np.isin(owners, numbers)], []
+        for wanted in is_line, True:
+            terms = columns[:, ~np.isin(owners, numbers) & wanted]
+            terms = terms @ orthonormalizer(terms)
+            spare = max(1 - terms.shape[1] / len(rows), 1e-9)
+            left.append((slopes - terms @ (terms.T @ slopes)) / spare**0.5)
+        return are_determined(left[0], left[1], np.full(len(slopes), 1 / len(slopes)))
 
     def _own_parts(self, columns: Sequence[Array], residuals: Sequence[Array]) -> Array:
         """Among many moments, each cluster's noise in some columns meets its own residuals, which

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from iv.model.linearization import Point, Tangent, start
-from iv.model.nonlinear import evaluate, functions_in
+from iv.model.nonlinear import comparisons_in, evaluate
 from iv.model.nonlinear_limits import require_slopes
 from iv.model.problem import EncodedCondition, Problem
 from iv.model.smoothing import Opening
@@ -19,7 +19,7 @@ _DISTANCES = 4.0 ** np.arange(-1, 170)  # up to the largest outcome that a table
 
 def compares(condition: EncodedCondition) -> bool:
     """Whether its residual has a comparison."""
-    return np.less_equal in functions_in(condition.nonlinear)
+    return any(comparisons_in(condition.nonlinear))
 
 
 def opening(problem: Problem, point: Point) -> Tangent:
@@ -29,8 +29,9 @@ def opening(problem: Problem, point: Point) -> Tangent:
 
 def started(problem: Problem) -> Problem:
     """With the tangent at its leveled start, from which the first stage learns."""
-    problem = opening(problem, leveled(problem, start(problem))).within(problem)
-    require_slopes(problem)
+    point = leveled(problem, start(problem))
+    problem = opening(problem, point).within(problem)
+    require_slopes(problem, point)
     return problem
 
 

@@ -24,7 +24,11 @@ _SMOOTH = Tolerance(1e-10, 1e-6, True, 200)
 _STEPPED = Tolerance(1e-4, 1e-2, True, 200)  # a bandwidth is no more precise than this
 _CHOSEN = Tolerance(0.1, 2.0, False, 40)
 _GREEDY = Tolerance(1.0, 5.0, False, 20)
-_HEAPED = 0.5
+_FEWEST = 20
+_EXTREME_NOTE = (
+    f"Fewer than {_FEWEST} rows lie on one side of a comparison. So extreme a quantile is pulled"
+    " toward the bulk of the data, and its interval is too narrow."
+)
 _HEAPED_NOTE = (
     "Most of the rows near the threshold of a comparison share one value. Quantiles sit on such a"
     " mass point, where the fit is off by up to its bandwidth, and an interval is too narrow."
@@ -61,8 +65,8 @@ def _solve(staged: StagedProblem, settings: Settings) -> Solution:
         )
     linear = on_moments.Reselecting().solve if settings.on_moments else on_rows.solve
     method = GaussNewton.of(staged, lambda tangent: linear(tangent, settings))
-    point, openings = method.opened(start(problem))
-    last = method.settle(point, _tolerance(problem, settings))
+    opened, openings = method.opened(start(problem))
+    last = method.settle(opened, _tolerance(problem, settings))
     steps, whitener = openings + last.steps, None
 
     def tangent_at(iterate: Iterate, divisors: bool = False) -> Tangent:
@@ -79,7 +83,7 @@ def _solve(staged: StagedProblem, settings: Settings) -> Solution:
         if any(each.fixed_penalty is None for each in problem.classes):
             problem = moments.with_chosen_critics(problem)
             method = evolve(method, staged=evolve(staged, problem=problem))
-            last = method.settle(last.point, _tolerance(problem, settings))
+            last = method.settle(last, _tolerance(problem, settings))
             moments, steps = (
                 TangentMoments.of(tangent_at(last), staged, settings),
                 steps + last.steps,
@@ -89,14 +93,16 @@ def _solve(staged: StagedProblem, settings: Settings) -> Solution:
                 on_moments.solve, settings=settings, whitener=whitener / np.abs(whitener).max()
             )
             last = evolve(method, play=play).settle(
-                last.point, _tolerance(problem, settings), moments.tangent.divisors
+                last, _tolerance(problem, settings), moments.tangent.divisors
             )
             steps += last.steps
 
     tangent, parameters = tangent_at(last, whitener is not None), None
     if problem.has_parameters:
         parameters = TangentMoments.of(tangent, staged, settings).parameters(whitener)
-    notes = [_HEAPED_NOTE] * any(each.heaping > _HEAPED for each in tangent.smoothings)
+    notes = [_HEAPED_NOTE] * any(each.is_heaped for each in tangent.smoothings)
+    if not notes and any(each.fewest_beyond < _FEWEST for each in tangent.smoothings):
+        notes = [_EXTREME_NOTE]
     result = evolve(
         last.solution.result,
         certified=False,

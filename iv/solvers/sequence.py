@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,19 +13,21 @@ from iv.first_stage.strength import StagedProblem
 from iv.model.curves import Curve
 from iv.model.equation import Equation
 from iv.model.fixed_effects import effects_at
-from iv.model.linearization import Point, Tangent, residuals_at
+from iv.model.linearization import FIRMNESS, Point, Tangent, residuals_at
 from iv.model.nonlinear import Place
 from iv.model.problem import Problem
 from iv.model.smoothing import Smoothing
 from iv.regression.rank_powers import RankPowers
 from iv.solution import Solution
 from iv.solvers.leveling import compares, leveled, opening
-from oracles import Array
+from oracles import Array, UnboundedError
 
 _MOST_OPENINGS = 6
 _MOST_ERROR = (
     0.5  # of a step's effect on the moments. Within it, a step toward a root goes downhill
 )
+_LEAST_GAIN = 0.25  # of the fall in the moments that the tangent promises
+_HUGE = 1e100
 _MOST_HALVINGS = 60
 _RELAXATION = 0.02, 2.0
 _LEAST_NOISE = 1e-5  # of a residual's first size, for data that a model fits exactly
@@ -34,8 +37,8 @@ class Tolerance(NamedTuple):
     """In χ² units, where one is a standard error. A fit has settled below `tight`, or below `loose`
     once it no longer improves.
 
-    An `exact` game's steps go to zero, and are what is measured. A game that chooses its terms anew
-    keeps moving within its noise, so there it is the error of the tangent at its answer.
+    What is measured is the tangent's error at its answer. An `exact` game's step must vanish too,
+    where a game that chooses its terms anew keeps moving within its noise.
     """
 
     tight: float
@@ -75,61 +78,77 @@ class GaussNewton:
             bases.append(powers.orthonormal(each.given, each.weights)(each.given))
         return GaussNewton(staged, play, bases)
 
-    def smoothings(self, earlier: Sequence[Smoothing | None] = ()) -> list[Smoothing]:
+    def smoothings(
+        self, earlier: Sequence[Smoothing | None] = (), narrows: bool = True
+    ) -> list[Smoothing]:
         """New ones, for any point."""
         conditions = self.staged.problem.conditions
         parts = zip(conditions, self.bases, earlier or [None] * len(conditions), strict=True)
-        return [Smoothing(each.weights, basis, before) for each, basis, before in parts]
+        return [Smoothing(each.weights, basis, before, narrows) for each, basis, before in parts]
 
-    def opened(self, point: Point) -> tuple[Point, int]:
-        """A comparison has a slope only near the data. So while that halves the typical distance
-        to them, this plays robust regressions. It also returns their number."""
+    def opened(self, point: Point) -> tuple[Tangent, int]:
+        """A comparison has a slope only near the data. So while that halves the typical distance to
+        them, this plays robust regressions. It returns the tangent after them, and their number."""
         problem, count = self.staged.problem, 0
-        tangent = opening(problem, point := leveled(problem, point))
+        tangent = opening(problem, leveled(problem, point))
         while any(map(compares, problem.conditions)) and count < _MOST_OPENINGS:
             target, count = self._answer(tangent)[1], count + 1
             if residuals_at(problem, target, self.smoothings()) is None:
                 break
-            before, tangent = tangent, opening(problem, point := leveled(problem, target))
+            before, tangent = tangent, opening(problem, leveled(problem, target))
             if _width(tangent) > _width(before) / 2:
                 break
-        return point, count
+        return tangent, count
 
     def settle(
-        self, point: Point, tolerance: Tolerance, divisors: Sequence[float] | None = None
+        self,
+        begun: Tangent | Iterate,
+        tolerance: Tolerance,
+        divisors: Sequence[float] | None = None,
     ) -> Iterate:
         """The first iterate that has settled, or else the one that came closest."""
-        problem, smoothings = self.staged.problem, self.smoothings()
+        problem, point, smoothings = (
+            self.staged.problem,
+            begun.point,
+            self.smoothings(begun.smoothings),
+        )
         least: Any = None
         iterates, share, last = list[Iterate](), 1.0, np.zeros(0)
         while len(iterates) < tolerance.most_steps:
             tangent = Tangent.of(problem, point, smoothings, divisors)
-            solution, target = self._answer(tangent)
+            try:
+                solution, target = self._answer(tangent)
+            except UnboundedError:
+                if iterates:
+                    break
+                raise ValueError(
+                    "At the start, the moments are flat along some change in"
+                    f" {', '.join(problem.names)}. Try another start=, or bring the data nearer to"
+                    " a size of one."
+                ) from None
             noises = _noises(problem, tangent, target)
             least = _LEAST_NOISE * noises if least is None else least
             step = Step(self, tangent, target, np.maximum(noises, least).clip(min=1e-150))
-            move, retuned = step.moments(tangent.changes(target)), self.smoothings(smoothings)
-            size = float(move @ move) if tolerance.exact else step.error(1.0, retuned)
+            move, retuned = step.move, self.smoothings(smoothings)
+            size = max(step.error(retuned), float(move @ move) * tolerance.exact)
             stalled = bool(iterates) and iterates[-1].size / 2 < size <= tolerance.loose
             steps, settled = len(iterates) + 1, bool(size <= tolerance.tight or stalled)
+            settled &= not any(each.is_narrowing for each in smoothings)
             iterates.append(
                 Iterate(solution, target, smoothings, tangent.divisors, size, steps, settled)
             )
             if settled:
                 return iterates[-1]
-            share = _relaxed(share, last, move) if last.size else 1.0
+            wanted = share = _relaxed(share, last, move) if last.size else 1.0
             for _ in range(_MOST_HALVINGS):
-                # A step past a bend can land on the tangent by chance, so its middle must too.
-                if all(
-                    step.error(own, smoothings)
-                    <= max((_MOST_ERROR * own) ** 2 * (move @ move), tolerance.tight)
-                    for own in (share, share / 2)
-                ):
+                if step.is_safe(share, tolerance.tight):
                     break
                 share /= 2
             else:
                 break
-            point, smoothings, last = point.toward(target, share), self.smoothings(smoothings), move
+            # A step that had to be cut is still far from the root, where narrower slopes see less.
+            smoothings = self.smoothings(smoothings, narrows=share == wanted)
+            point, last = point.toward(target, share), move
         return min(iterates, key=lambda each: each.size)._replace(steps=len(iterates))
 
     def _answer(self, tangent: Tangent) -> tuple[Solution, Point]:
@@ -170,14 +189,40 @@ class Step:
             [(c.weights * own) @ basis * (c.rows**0.5 / noise) for c, basis, own, noise in parts]
         )
 
-    def error(self, share: float, smoothings: Sequence[Smoothing]) -> float:
-        """The χ² by which the tangent misses the moments, this share of the way."""
+    def _missed(self, share: float, smoothings: Sequence[Smoothing]) -> Array:
+        """By how much the tangent misses the moments, this share of the way."""
         tangent, point = self.tangent, self.tangent.point.toward(self.target, share)
         if (found := residuals_at(self.method.staged.problem, point, smoothings)) is None:
-            return np.inf
+            return np.full(1, _HUGE)
         parts = zip(found, tangent.residuals, tangent.changes(point), strict=True)
         missed = self.moments([after - before - change for (after, _), before, change in parts])
-        return float(np.minimum(np.linalg.norm(missed.clip(-1e100, 1e100)), 1e100) ** 2)
+        return missed.clip(-_HUGE, _HUGE)
+
+    def error(self, smoothings: Sequence[Smoothing]) -> float:
+        """The χ² by which it misses them at the target, under new smoothings."""
+        return float(np.sum(self._missed(1.0, smoothings) ** 2))
+
+    @cached_property
+    def move(self) -> Array:
+        """What the tangent says that the whole step does to the moments."""
+        return self.moments(self.tangent.changes(self.target))
+
+    def is_safe(self, share: float, negligible: float) -> bool:
+        """Whether this share of it clearly lowers the moments, or else goes as the tangent says. A
+        step past a bend can land on the tangent by chance, so then its middle must too."""
+        missed, now = (
+            self._missed(share, self.tangent.smoothings),
+            self.moments(self.tangent.residuals),
+        )
+        expected = now + share * self.move
+        promised, gained = (now @ now - own @ own for own in (expected, expected + missed))
+        if gained > _LEAST_GAIN * promised > 0:
+            return True
+        allowed = max((_MOST_ERROR * share) ** 2 * (self.move @ self.move), negligible)
+        if missed @ missed > allowed:
+            return False
+        middle = self._missed(share / 2, self.tangent.smoothings)
+        return bool(middle @ middle <= max(allowed / 4, negligible))
 
 
 def equation_of(problem: Problem, function: int) -> Equation | None:
@@ -196,9 +241,10 @@ def _on_rows(curve: Curve, X: Array, equation: Equation | None) -> Array:
 
 def _noises(problem: Problem, tangent: Tangent, target: Point) -> Array:
     """Each residual's size. One that is exactly zero, as a normalisation's is at a constant, takes
-    that of its change."""
+    that of its change, and a restriction that of the data's pull on it."""
     parts = zip(problem.conditions, tangent.residuals, tangent.changes(target), strict=True)
-    return np.sqrt([c.weights @ own**2 or c.weights @ change**2 for c, own, change in parts])
+    sizes = np.sqrt([c.weights @ own**2 or c.weights @ change**2 for c, own, change in parts])
+    return np.where(tangent.restrictions, FIRMNESS * np.array(tangent.divisors), sizes)
 
 
 def _width(tangent: Tangent) -> float:

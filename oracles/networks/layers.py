@@ -37,7 +37,7 @@ def repeatable(seed: int) -> Iterator[None]:
 
 def _perceptron(inputs: int, width: int, depth: int) -> nn.Sequential:
     sizes = [inputs, *[width] * (depth - 1)]
-    return nn.Sequential(*(part for size in sizes for part in (nn.Linear(size, width), nn.ReLU())))
+    return nn.Sequential(*(part for size in sizes for part in (nn.Linear(size, width), nn.Tanh())))
 
 
 class Hidden(nn.Module):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import fsolve
+from scipy.special import ndtri
 from sklearn.linear_model import PoissonRegressor, QuantileRegressor
 
 import iv
@@ -124,6 +125,7 @@ def test_absorbed_effects_carry_over_to_curves_and_effects():
         (iv.PoissonIV(), lambda y, X: 0 * y, "never positive"),
         (iv.PoissonIV(errors="both"), lambda y, X: y, "errors must be"),
         (iv.PoissonIV(), lambda y, X: y * (X.unit != 3), "some level of unit"),
+        (iv.PoissonIV(errors="additive"), lambda y, X: y * (X.unit != 3), "some level of unit"),
     ],
 )
 def test_bad_input_names_its_cause(model, change, message):
@@ -136,3 +138,37 @@ def test_small_levels_are_refused():
     X, y, z = panel(300, 4)
     with pytest.raises(ValueError, match=r"unit has 300 levels .* incidental"):
         iv.QuantileIV(endogenous=["x"]).fit(X, y, instruments=z)
+
+
+def skewed(seed):
+    z, rank, shock = np.random.default_rng(seed).normal(size=(3, 2000))
+    d = 1.0 * (np.sign(z) + rank / 2 + shock / 2 > 0)
+    return {"X": d, "y": np.exp(2 * rank + d), "instruments": z > 0}
+
+
+@pytest.mark.parametrize("quantile", [0.1, 0.9])
+def test_a_tail_of_a_skewed_outcome_has_honest_intervals(quantile):
+    model, truth = (
+        iv.QuantileIV(quantile=quantile, learner=Features()),
+        np.exp(2 * ndtri(quantile)) * (np.e - 1),
+    )
+    lower, upper = np.transpose(
+        [iv.contrast_effect(model, **skewed(k)).conf_int() for k in range(40)]
+    )
+    assert np.mean((lower < truth) & (truth < upper)) >= 0.85
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_quantile_with_few_rows_beyond_it_warns():
+    with pytest.warns(UserWarning, match="Fewer than 20 rows"):
+        iv.QuantileIV(quantile=0.995, learner=Features()).fit(**designs.curved(0, 1000))
+
+
+def test_a_row_of_no_weight_may_hold_anything():
+    data, used = designs.counts(0), np.arange(1500) > 9
+    frame = data["X"].assign(y=np.where(used, data["y"], -9), z=data["instruments"], years=2 * used)
+    model = iv.PoissonIV(learner=Features())
+    fit = iv.from_formula("y ~ w + [x ~ z]", frame, model, sample_weight=used, exposure="years")
+    alone = iv.from_formula("y ~ w + [x ~ z]", frame[used], model)
+    assert 2 * fit.predict(frame) == pytest.approx(alone.predict(frame), rel=1e-5)
+    assert fit.summary().table["g"][1] == pytest.approx(alone.estimator.coef_[0], rel=1e-5)

@@ -97,3 +97,11 @@ def test_a_local_effect_needs_zeros_and_ones():
     data, _ = offers(500)
     with pytest.raises(ValueError, match="instrument must hold both zeros and ones"):
         iv.local_quantile_effect(**data | {"instrument": 1 + data["instrument"]})
+
+
+def test_an_outcome_that_is_zero_without_treatment_has_a_local_effect():
+    data, _ = offers(4000)
+    y = np.exp(data["y"]) * data["treatment"]
+    with pytest.warns(UserWarning, match="mass point"):
+        effect = iv.local_quantile_effect(**data | {"y": y, "controls": None})
+    assert effect.estimate == pytest.approx(np.median(y[y > 0]), rel=0.1)

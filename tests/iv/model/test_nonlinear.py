@@ -61,7 +61,7 @@ def test_only_sums_and_known_multiples_are_linear():
 def test_a_smoothed_step_has_less_bias_than_a_normal_one():
     noise, weights = stats.norm.ppf(np.linspace(0, 1, 1002)[1:-1]), np.full(1000, 1e-3)
     smoothing = Smoothing(weights)
-    values, slopes = smoothing.step(0, special.ndtri(0.9) - noise, None)
+    values, slopes = smoothing.step(0, special.ndtri(0.9) - noise, lambda: noise)
     plain = special.ndtr((special.ndtri(0.9) - noise) / smoothing.bandwidths[0])
     assert abs(values.mean() - 0.9) < abs(plain.mean() - 0.9) / 5
     assert slopes.mean() == pytest.approx(stats.norm.pdf(special.ndtri(0.9)), rel=0.06)
@@ -71,7 +71,7 @@ def test_the_bandwidth_follows_the_spread():
     wide = np.arange(4000) % 2
     difference = np.random.default_rng(0).normal(size=4000) * (1 + 4 * wide)
     smoothing = Smoothing(np.full(4000, 1 / 4000), np.column_stack([0 * wide + 1, 2 * wide - 1]))
-    smoothing.step(0, difference, None)
+    smoothing.step(0, difference, lambda: difference)
     assert 3 < smoothing.bandwidths[0][1] / smoothing.bandwidths[0][0] < 5
 
 
@@ -98,6 +98,7 @@ A, B, C = iv.Parameter("a"), iv.Parameter("b"), iv.Condition
         (lambda X, y: C(0.95 * y * G(y) - G(X), X), ValueError, "multiple of g .* normalisation"),
         (lambda X, y: C(A * y * G(y) / G(X) - 1, X), ValueError, "multiple of g .* normalisation"),
         (lambda X, y: C(A * y - B * X, X), ValueError, "multiple of a and b"),
+        (lambda X, y: C(np.exp(A) * (y - B * X), X), ValueError, "multiple of a"),
         (lambda X, y: C(y - A * B * X, X), ValueError, "do not identify a, b"),
         (lambda X, y: C(y - A - G(X), X), ValueError, "do not identify a"),
         (lambda X, y: C(y - A - B * X), ValueError, "do not identify"),

@@ -171,3 +171,54 @@ def test_a_step_is_shortened_where_newton_would_diverge():
 
     y = np.linspace(1, 3, 101)
     assert Angle().fit(y, y).parameters_["centre"] == pytest.approx(2)
+
+
+def declared(conditions, **data):
+    def declare(self, X, y, Z=None):
+        return conditions(X, y, Z)
+
+    return type("Model", (MomentEstimator,), {"declare": declare})().fit(**data)
+
+
+@pytest.mark.parametrize("term", [lambda x: np.sin(2 * x), np.square])
+def test_a_parameter_that_a_function_could_replace_has_no_interval(term):
+    x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    with pytest.warns(iv.WeakInstrumentWarning, match="could take its place"):
+        model = declared(
+            lambda X, y, _: Condition(y - Parameter("b") * term(X) - Unknown()(X), X),
+            X=x,
+            y=2 * term(x) + noise,
+        )
+    assert model.conf_int()["b"] == (-np.inf, np.inf)
+
+
+def test_a_curve_in_a_comparison_is_not_biased_by_smoothing():
+    y, (a, b) = np.random.default_rng(0).normal(size=5000), map(Parameter, "ab")
+    model = declared(
+        lambda X, y, _: [
+            Condition(abs(0.9 - (y <= a)) * (y - a)),
+            Condition(((y <= a) - 0.5) * ((y <= a) - 0.5) - b),
+        ],
+        X=y,
+        y=y,
+    )
+    (exact,) = least_squares(lambda at: np.mean(abs(0.9 - (y <= at)) * (y - at)), [0.0]).x
+    assert model.parameters_ == pytest.approx({"a": exact, "b": 0.25}, abs=2e-3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_restriction_holds_and_a_derived_parameter_has_the_delta_method_error():
+    a, b, c = Parameter("a"), Parameter("b"), Parameter("c")
+    free, data = Line().fit(**line()), line()
+    ratio = declared(lambda X, y, Z: [Condition(y - a - b * X, Z), Condition(c - a / b)], **data)
+    level, slope = free.parameters_.values()
+    gradient = np.array([1 / slope, -level / slope**2])
+    assert ratio.parameters_["c"] == pytest.approx(level / slope, rel=1e-5)
+    assert ratio.std_errors_["c"] ** 2 == pytest.approx(
+        gradient @ free.covariance_ @ gradient, rel=1e-3
+    )
+    tied = declared(lambda X, y, Z: [Condition(y - a - b * X, Z), Condition(a + b - 3)], **data)
+    direct = declared(lambda X, y, Z: Condition(y - (3 - b) - b * X, Z), **data)
+    assert tied.parameters_["b"] == pytest.approx(direct.parameters_["b"], rel=1e-5)
+    assert tied.std_errors_["a"] == pytest.approx(direct.std_errors_["b"], rel=1e-3)
+    assert tied.overidentification_ == pytest.approx(direct.overidentification_, rel=1e-3)
