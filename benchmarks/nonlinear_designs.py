@@ -32,6 +32,17 @@ def curved(seed, n, skewed=False):
     return {"X": x, "y": curved_quantile(x, ndtr(rank), skewed), "instruments": z}
 
 
+def log_normal(seed, spread, n=2000):
+    """A treatment that multiplies a skewed outcome by e."""
+    z, rank, shock = np.random.default_rng(seed).normal(size=(3, n))
+    d = 1.0 * (np.sign(z) + rank / 2 + shock / 2 > 0)
+    return {"X": d, "y": np.exp(spread * rank + d), "instruments": z > 0}
+
+
+def log_normal_effect(quantile, spread):
+    return np.exp(spread * ndtri(quantile)) * (np.e - 1)
+
+
 def normals(rng, count, n, clustered):
     """Standard normal columns, and any labels of 100 clusters that share a third of the
     variance."""

@@ -15,10 +15,10 @@ from iv.solvers.loss import MomentLoss
 from iv.solvers.on_rows import critic_sample, moment_loss
 from oracles import Action, Array, Features, Fitted, Network, Objective, Oracle, Product, Quadratic
 from oracles.actions import Mixture
+from oracles.classes.network import HELD_FOLDS
 from players import BestResponse, Player
 from players.base import Turn
 
-_HELD_FOLDS = 5
 _MOST_ROUNDS = 20
 _PATIENCE = 3  # rounds in which no critic finds a moment that fails on the held-out rows
 
@@ -66,7 +66,7 @@ def frozen_networks(staged: StagedProblem, linear: Problem, settings: Settings) 
     In that game a default network stands in for any other class."""
     problem, rng = staged.problem, np.random.default_rng(settings.random_state or 0)
     clusters = problem.clusters
-    held = clusters.folds(_HELD_FOLDS, rng.permutation(clusters.count)) == 0
+    held = clusters.folds(HELD_FOLDS, rng.permutation(clusters.count)) == 0
     linear = linear.standardized(linear.levels(), linear.spread())
     plain = tuple(evolve(d, unknown=evolve(d.unknown, ridge=None)) for d in linear.domains)
     loss = WithoutGap(moment_loss(evolve(linear, domains=plain)).moments)

@@ -10,21 +10,22 @@ from attrs import evolve
 from iv.first_stage.strength import StagedProblem
 from iv.model.curves import Curve, Line
 from iv.model.fixed_effects import effects_at
-from iv.model.linearization import Tangent, residuals_at, start
+from iv.model.linearization import residuals_at, start
 from iv.model.problem import Problem
 from iv.selection.select import is_chosen
 from iv.solution import Descent, Settings, Solution
 from iv.solvers import on_moments, on_rows
 from iv.solvers.gmm import TangentMoments
 from iv.solvers.leveling import compares
+from iv.solvers.parameter_errors import parameter_fit
 from iv.solvers.sequence import GaussNewton, Iterate, Tolerance, equation_of
-from oracles import PairingError
+from oracles import Array, PairingError
 
 _SMOOTH = Tolerance(1e-10, 1e-6, True, 200)
 _STEPPED = Tolerance(1e-4, 1e-2, True, 200)  # a bandwidth is no more precise than this
 _CHOSEN = Tolerance(0.1, 2.0, False, 40)
 _GREEDY = Tolerance(1.0, 5.0, False, 20)
-_FEWEST = 20
+_FEWEST = 20  # rows beyond a quantile, below which its error is far from normal
 _EXTREME_NOTE = (
     f"Fewer than {_FEWEST} rows lie on one side of a comparison. So extreme a quantile is pulled"
     " toward the bulk of the data, and its interval is too narrow."
@@ -67,39 +68,18 @@ def _solve(staged: StagedProblem, settings: Settings) -> Solution:
     method = GaussNewton.of(staged, lambda tangent: linear(tangent, settings))
     opened, openings = method.opened(start(problem))
     last = method.settle(opened, _tolerance(problem, settings))
-    steps, whitener = openings + last.steps, None
-
-    def tangent_at(iterate: Iterate, divisors: bool = False) -> Tangent:
-        own, smoothings = method.staged.problem, method.smoothings(iterate.smoothings)
-        return Tangent.of(own, iterate.point, smoothings, iterate.divisors if divisors else None)
-
+    last, whitener = last._replace(steps=openings + last.steps), None
     if residuals_at(problem, last.point, method.smoothings()) is None:
         raise FloatingPointError(
             "The fit did not settle, and every step ended where a residual is not finite. Try"
             " another start=, or keep the unknown in range, as np.exp keeps it positive."
         )
     if problem.has_parameters and last.settled and _has_plain_moments(problem):
-        moments = TangentMoments.of(tangent_at(last), staged, settings)
-        if any(each.fixed_penalty is None for each in problem.classes):
-            problem = moments.with_chosen_critics(problem)
-            method = evolve(method, staged=evolve(staged, problem=problem))
-            last = method.settle(last, _tolerance(problem, settings))
-            moments, steps = (
-                TangentMoments.of(tangent_at(last), staged, settings),
-                steps + last.steps,
-            )
-        if (whitener := moments.whitener()) is not None:
-            play = partial(
-                on_moments.solve, settings=settings, whitener=whitener / np.abs(whitener).max()
-            )
-            last = evolve(method, play=play).settle(
-                last, _tolerance(problem, settings), moments.tangent.divisors
-            )
-            steps += last.steps
+        method, last, whitener = _second_step(method, last, settings)
 
-    tangent, parameters = tangent_at(last, whitener is not None), None
+    tangent, parameters = method.tangent_at(last, whitener is not None), None
     if problem.has_parameters:
-        parameters = TangentMoments.of(tangent, staged, settings).parameters(whitener)
+        parameters = parameter_fit(TangentMoments.of(tangent, staged, settings), whitener)
     notes = [_HEAPED_NOTE] * any(each.is_heaped for each in tangent.smoothings)
     if not notes and any(each.fewest_beyond < _FEWEST for each in tangent.smoothings):
         notes = [_EXTREME_NOTE]
@@ -108,11 +88,29 @@ def _solve(staged: StagedProblem, settings: Settings) -> Solution:
         certified=False,
         converged=last.settled and not last.solution.shortfall,
         gap=last.size,
-        tol=_tolerance(problem, settings).loose,
-        rounds=steps,
+        tol=_tolerance(method.staged.problem, settings).loose,
+        rounds=last.steps,
     )
     descent = Descent(last.settled, evolve(staged, problem=tangent.linear), notes, parameters)
     return evolve(last.solution, result=result, curves=_curves(problem, last), descents=[descent])
+
+
+def _second_step(
+    method: GaussNewton, first: Iterate, settings: Settings
+) -> tuple[GaussNewton, Iterate, Array | None]:
+    """Two-step GMM, from the `first` step's answer. It returns any whitener that it used."""
+    staged = method.staged
+    moments = TangentMoments.of(method.tangent_at(first), staged, settings)
+    if any(each.fixed_penalty is None for each in staged.problem.classes):
+        staged = evolve(staged, problem=moments.with_chosen_critics(staged.problem))
+        method = evolve(method, staged=staged)
+        first = method.settle(first, _tolerance(staged.problem, settings))
+        moments = TangentMoments.of(method.tangent_at(first), staged, settings)
+    if (whitener := moments.whitener()) is None:
+        return method, first, None
+    play = partial(on_moments.solve, settings=settings, whitener=whitener / np.abs(whitener).max())
+    method, tolerance = evolve(method, play=play), _tolerance(staged.problem, settings)
+    return method, method.settle(first, tolerance, moments.tangent.divisors), whitener
 
 
 def _has_plain_moments(problem: Problem) -> bool:

@@ -86,6 +86,11 @@ class GaussNewton:
         parts = zip(conditions, self.bases, earlier or [None] * len(conditions), strict=True)
         return [Smoothing(each.weights, basis, before, narrows) for each, basis, before in parts]
 
+    def tangent_at(self, iterate: Iterate, same_divisors: bool = False) -> Tangent:
+        """At an iterate's answer. A weight matrix needs the divisors that it was made for."""
+        divisors, smoothings = iterate.divisors if same_divisors else None, iterate.smoothings
+        return Tangent.of(self.staged.problem, iterate.point, self.smoothings(smoothings), divisors)
+
     def opened(self, point: Point) -> tuple[Tangent, int]:
         """A comparison has a slope only near the data. So while that halves the typical distance to
         them, this plays robust regressions. It returns the tangent after them, and their number."""
@@ -113,6 +118,7 @@ class GaussNewton:
             self.smoothings(begun.smoothings),
         )
         least: Any = None
+        earlier = begun.steps if isinstance(begun, Iterate) else 0
         iterates, share, last = list[Iterate](), 1.0, np.zeros(0)
         while len(iterates) < tolerance.most_steps:
             tangent = Tangent.of(problem, point, smoothings, divisors)
@@ -132,7 +138,7 @@ class GaussNewton:
             move, retuned = step.move, self.smoothings(smoothings)
             size = max(step.error(retuned), float(move @ move) * tolerance.exact)
             stalled = bool(iterates) and iterates[-1].size / 2 < size <= tolerance.loose
-            steps, settled = len(iterates) + 1, bool(size <= tolerance.tight or stalled)
+            steps, settled = earlier + len(iterates) + 1, bool(size <= tolerance.tight or stalled)
             settled &= not any(each.is_narrowing for each in smoothings)
             iterates.append(
                 Iterate(solution, target, smoothings, tangent.divisors, size, steps, settled)
@@ -149,7 +155,7 @@ class GaussNewton:
             # A step that had to be cut is still far from the root, where narrower slopes see less.
             smoothings = self.smoothings(smoothings, narrows=share == wanted)
             point, last = point.toward(target, share), move
-        return min(iterates, key=lambda each: each.size)._replace(steps=len(iterates))
+        return min(iterates, key=lambda each: each.size)._replace(steps=iterates[-1].steps)
 
     def _answer(self, tangent: Tangent) -> tuple[Solution, Point]:
         problem = tangent.linear

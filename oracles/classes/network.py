@@ -10,6 +10,8 @@ from attrs.validators import ge, gt
 from oracles.actions import Array
 from oracles.base import FunctionClass, Oracle
 
+HELD_FOLDS = 5  # training stops on one of so many parts of the rows
+
 
 @frozen
 class Network(FunctionClass):

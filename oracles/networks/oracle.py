@@ -13,13 +13,12 @@ from torch import nn
 from oracles.actions import Action, Array, Fitted, Function
 from oracles.base import Oracle
 from oracles.classes.last_layer import LastLayer
-from oracles.classes.network import Network
+from oracles.classes.network import HELD_FOLDS, Network
 from oracles.errors import SolverError, UnboundedError
 from oracles.networks.layers import Hidden, HiddenFeatures, repeatable, scaling
 from oracles.objectives import Linear, Objective, Quadratic
 from saddleplay.linalg import effective_rows
 
-HELD_FOLDS = 5
 _STEPS = 50  # between checks, or half a pass over the rows if that is more
 _PATIENCE, _MOST_CHECKS = 6, 200
 _LEAST_GAIN = 1e-3  # of the held-out squared error, below which a check shows no progress

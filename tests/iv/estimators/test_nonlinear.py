@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import fsolve
-from scipy.special import ndtri
 from sklearn.linear_model import PoissonRegressor, QuantileRegressor
 
 import iv
@@ -140,20 +139,14 @@ def test_small_levels_are_refused():
         iv.QuantileIV(endogenous=["x"]).fit(X, y, instruments=z)
 
 
-def skewed(seed):
-    z, rank, shock = np.random.default_rng(seed).normal(size=(3, 2000))
-    d = 1.0 * (np.sign(z) + rank / 2 + shock / 2 > 0)
-    return {"X": d, "y": np.exp(2 * rank + d), "instruments": z > 0}
-
-
 @pytest.mark.parametrize("quantile", [0.1, 0.9])
 def test_a_tail_of_a_skewed_outcome_has_honest_intervals(quantile):
     model, truth = (
         iv.QuantileIV(quantile=quantile, learner=Features()),
-        np.exp(2 * ndtri(quantile)) * (np.e - 1),
+        designs.log_normal_effect(quantile, 2),
     )
     lower, upper = np.transpose(
-        [iv.contrast_effect(model, **skewed(k)).conf_int() for k in range(40)]
+        [iv.contrast_effect(model, **designs.log_normal(k, 2)).conf_int() for k in range(40)]
     )
     assert np.mean((lower < truth) & (truth < upper)) >= 0.85
 
