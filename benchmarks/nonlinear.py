@@ -131,16 +131,34 @@ def coverage():
 
 
 def ablations():
-    """Lines, with each of the smoothing's constants changed in turn."""
+    """With each of the smoothing's constants changed in turn."""
     cases, seeds = [(0.1, 2), (0.9, 2), (0.02, 1)], range(FIRST_SEED, FIRST_SEED + 60)
-    header("Change", "Chen and Lee's RMSE", *(f"Quantile {q}, spread {s}" for q, s in cases))
+    header(
+        "Change",
+        "Chen and Lee's RMSE",
+        *(f"Quantile {q}, spread {s}" for q, s in cases),
+        "Censored",
+    )
     changes = [("_WIDTH", 1.5), ("_WIDTH", 0.5), ("_WIDTH", 4.0), ("_SKEW", 0.0)]
-    for name, value in [*changes, ("_NARROWING", np.inf), ("_CHANCE", 1e9), ("_TAIL", 0.0)]:
+    for name, value in [*changes, ("_NARROWING", np.inf), ("_TAIL", 0.0)]:
         with patch.object(smoothing, name, value):
             fits = [iv.QuantileIV(learner=Features()).fit(**designs.chen_and_lee(k)) for k in seeds]
             error = float(np.mean([(fit.coef_ - 1) ** 2 for fit in fits]) ** 0.5)
             outcomes = [np.mean([skewed(k, *case) for k in seeds], axis=0) for case in cases]
-        row(f"{name} = {value}", error, *(f"{a:.0%} settle, {b:.0%} cover" for a, b in outcomes))
+            settled = np.mean([censored(k) for k in seeds[:20]])
+        row(
+            f"{name} = {value}",
+            error,
+            *(f"{a:.0%} settle, {b:.0%} cover" for a, b in outcomes),
+            f"{settled:.0%} settle",
+        )
+
+
+def censored(seed):
+    """A curve whose quantile sits on a mass point for most rows."""
+    data = designs.treatment(seed)
+    model = iv.QuantileIV(quantile=0.1, endogenous=["d"])
+    return model.fit(**data | {"y": data["y"].clip(min=1)}).result_.converged
 
 
 def skewed(seed, level, spread):

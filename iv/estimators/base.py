@@ -30,6 +30,7 @@ from iv.model.support import Support
 from iv.report.summary import Summary
 from iv.solution import Settings, Solution
 from iv.solvers import nonlinear, on_moments, on_rows
+from iv.solvers.learned_instruments import reads_many, with_learned_instruments
 from iv.solvers.leveling import started
 from iv.solvers.networks import frozen_networks, has_networks
 from oracles import (
@@ -228,10 +229,18 @@ class MomentEstimator(RegressorMixin, GameEstimator):
         """The declaration on this data with its first stages, and the tables that were read."""
         conditions, tables = self._declared(X, y, sample_weight, clusters, data)
         with using_threads(self.n_jobs), one_blas_thread():
-            problem = bind(conditions, tables, self)
-            self.settings(problem)  # bad parameters are refused before any long work
-            staged = StagedProblem.of(started(problem) if problem.is_nonlinear else problem)
+            problem = self._bound(conditions, tables)
+            settings = self.settings(problem)  # bad parameters are refused before any long work
+            if any(map(reads_many, problem.conditions)):
+                problem = self._bound(
+                    with_learned_instruments(conditions, problem, settings), tables
+                )
+            staged = StagedProblem.of(problem)
             return self._with_frozen_networks(staged) if has_networks(problem) else staged, tables
+
+    def _bound(self, conditions: Sequence[Condition], data: Data) -> Problem:
+        problem = bind(conditions, data, self)
+        return started(problem) if problem.is_nonlinear else problem
 
     def _with_frozen_networks(self, staged: StagedProblem) -> StagedProblem:
         """For a nonlinear problem they are trained again, on the tangents at a first solution."""

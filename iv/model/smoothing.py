@@ -20,8 +20,6 @@ _SKEW, _MOST_SKEW = 1.5, 5.0
 narrower."""
 _FLOOR = 0.1  # of a typical distance, since on a mass point the nearest rows are at none
 _HEAPED, _FEWEST_TIED = 0.5, 10  # a mass point has this share of the nearest rows, and so many
-_SHARPER, _CHANCE = 4.0, 3.0
-"""A step's mean is kept within so many standard errors of that of a step so many times sharper."""
 _NARROWING = 3.0  # the most in one step, or a group that is still far off would lose its slope
 _NARROWEST = 1e-6  # of the first bandwidth, for an outcome that is constant
 _TAIL = 1e-3  # the weight of a faint step that never flattens, so that no game is singular
@@ -76,12 +74,7 @@ class Smoothing:
         standard = difference / self.bandwidths[key]
         bend = standard * normal_density(standard) / 2
         # Far from the data the step's own tail would count as rows, and push a fit farther off.
-        # On a mass point a sharper step has no root to offer.
-        misses = ndtr(_SHARPER * standard) - ndtr(standard) - bend
-        miss = weights @ misses
-        chance = _CHANCE * np.sqrt(weights**2 @ (misses - miss) ** 2)
-        level = 0.0 if self.is_heaped else miss - np.clip(miss, -chance, chance)
-        self._offsets[key] = bend + level - _TAIL * np.arcsinh(standard)
+        self._offsets[key] = bend - _TAIL * np.arcsinh(standard)
         beyond = min(weights @ (difference < 0), weights @ (difference >= 0))
         self.fewest_beyond = min(self.fewest_beyond, beyond * effective_rows(weights))
 

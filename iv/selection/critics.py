@@ -46,7 +46,7 @@ def choose_critic(
         fit = regress(
             sieve,
             sample,
-            _targets(problem, condition),
+            critic_targets(problem, condition),
             partialling,
             problem.clusters,
             sample.focus | (not sample.focus.any()),
@@ -76,7 +76,7 @@ def control_parts(blocks: Sequence[Block], sample: Sample) -> list[Block]:
     return [block.held(sample.focus, sample.standardizer()[0]) for block in mixed]
 
 
-def _targets(problem: Problem, condition: EncodedCondition) -> Array:
+def critic_targets(problem: Problem, condition: EncodedCondition) -> Array:
     """The outcome and the regressors, standardised. A few regressors add their rounded absolute
     values, since a curve is identified by how the instruments move more than the mean."""
     weights, parts = condition.weights, []

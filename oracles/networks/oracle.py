@@ -97,25 +97,48 @@ class NetworkOracle(Oracle):
                 )
             # A regression of the best signs, with the slopes' sizes as its weights.
             objective = Quadratic(np.abs(objective.linear) / self.bound, objective.linear)
-        last = getattr(previous, "function", None)
+        last, curvature = getattr(previous, "function", None), objective.curvature
+        last = last if isinstance(last, Trained) else None
         with repeatable(int(np.random.default_rng(rng).integers(2**31))):
-            return self._trained(objective, last if isinstance(last, Trained) else None)
+            values, found = self._trained(
+                np.broadcast_to(curvature, self.size), objective.linear[:, None], last
+            )
+        return Fitted(values[:, 0].clip(-found.bound, found.bound), found)
 
-    def _trained(self, objective: Quadratic, last: Trained | None) -> Fitted:
+    def cross_fitted(
+        self, targets: Array, weights: Array, folds: Array, rng: np.random.Generator
+    ) -> Array:
+        """Predictions of the `targets` (n, k), each row's by a network that never saw its fold."""
+        predictions = np.zeros(targets.shape)
+        for fold in np.unique(folds):
+            own = weights * (folds != fold)
+            with repeatable(int(rng.integers(2**31))):
+                values, _ = self._trained(own, -own[:, None] * targets, None)
+            predictions[folds == fold] = values[folds == fold]
+        return predictions
+
+    def _trained(
+        self, curvature: Array, slopes: Array, last: Trained | None
+    ) -> tuple[Array, Trained]:
+        """For k objectives with one curvature and `slopes` (n, k), the values on the rows."""
         network, device = self.network, torch.device(self.network.device)
-        curvature = np.broadcast_to(objective.curvature, self.size)
         mass = curvature.mean() or 1.0
-        curvature, slopes = curvature / mass, objective.linear / mass
+        curvature, slopes = curvature[:, None] / mass, slopes / mass
         if last is None:
             hidden = Hidden(network, self.rows[:2])
-            head, scale = nn.Linear(hidden.width, 1), float(np.sqrt(np.mean(slopes**2))) or 1.0
+            head, scale = (
+                nn.Linear(hidden.width, slopes.shape[1]),
+                float(np.sqrt(np.mean(slopes**2))) or 1.0,
+            )
         else:
             hidden, head = copy.deepcopy((last.features.hidden, last.head))
             scale = last.scale
         model = nn.Sequential(hidden, head).float().to(device)
         optimizer = torch.optim.AdamW(model.parameters(), network.learning_rate, fused=True)
-        training = torch.as_tensor(np.flatnonzero(~self.held & ((curvature > 0) | (slopes != 0))))
-        terms = torch.as_tensor(np.array([curvature, slopes / scale]), dtype=torch.float32)
+        training = torch.as_tensor(
+            np.flatnonzero(~self.held & np.hstack([curvature, slopes]).any(axis=1))
+        )
+        terms = torch.as_tensor(np.hstack([curvature, slopes / scale]), dtype=torch.float32)
         steps = max(_STEPS, len(training) // (2 * network.batch_size))
 
         best: Any = None
@@ -124,11 +147,13 @@ class NetworkOracle(Oracle):
             features = hidden.features(self.rows)
             if not np.isfinite(features).all():
                 raise SolverError("The Network's features are not finite. Lower its learning_rate.")
-            level, sizes = _last_layer(features, curvature * ~self.held, slopes * ~self.held)
+            level, sizes = _last_layer(
+                *(each[~self.held] for each in (features, curvature, slopes))
+            )
             values = level + features @ sizes
             gradient = (curvature * values + slopes)[self.held]
-            loss = (gradient + slopes[self.held]) @ values[self.held] / 2
-            if loss < least - _LEAST_GAIN * (gradient @ gradient) / 2:
+            loss = np.sum((gradient + slopes[self.held]) * values[self.held]) / 2
+            if loss < least - _LEAST_GAIN * np.sum(gradient**2) / 2:
                 least, waited, best = loss, 0, (copy.deepcopy(model), level, sizes, values)
             elif (waited := waited + 1) == _PATIENCE:
                 break
@@ -136,8 +161,8 @@ class NetworkOracle(Oracle):
                 break
             model.train()
             for batch in training[torch.randint(len(training), (steps, network.batch_size))]:
-                own, pulls = terms[:, batch].to(device)
-                predicted = model(self.rows[batch].to(device))[:, 0]
+                own, pulls = terms[batch].to(device).tensor_split([1], dim=1)
+                predicted = model(self.rows[batch].to(device))
                 optimizer.zero_grad()
                 torch.mean(predicted * (own * predicted / 2 + pulls)).backward()
                 optimizer.step()
@@ -145,18 +170,19 @@ class NetworkOracle(Oracle):
         model, level, sizes, values = best
         hidden, head = model.cpu().double()
         bound, features_of = self.bound or np.inf, HiddenFeatures(hidden, self.mean, self.unit)
-        function = Trained(features_of, level, sizes, bound, head, scale, network.shape)
-        return Fitted(values.clip(-bound, bound), function)
+        return values, Trained(
+            features_of, level[0], sizes[:, 0], bound, head, scale, network.shape
+        )
 
 
-def _last_layer(features: Array, curvature: Array, slopes: Array) -> tuple[float, Array]:
-    """The level and the sizes, under a ridge that is worth one row."""
+def _last_layer(features: Array, curvature: Array, slopes: Array) -> tuple[Array, Array]:
+    """The levels (k,) and the sizes (width, k), under a ridge that is worth one row."""
     if not (total := curvature.sum()):
-        return 0.0, np.zeros(features.shape[1])
-    weights = curvature / total
+        return np.zeros(slopes.shape[1]), np.zeros((features.shape[1], slopes.shape[1]))
+    weights = curvature[:, 0] / total
     mean = weights @ features
     centered = features - mean
     gram = (centered.T * weights) @ centered
     ridge = (gram.diagonal().mean() or 1.0) / effective_rows(weights)
-    sizes = np.linalg.solve(gram + ridge * np.eye(len(gram)), -slopes @ centered / total)
-    return float(-slopes.sum() / total - mean @ sizes), sizes
+    sizes = np.linalg.solve(gram + ridge * np.eye(len(gram)), -centered.T @ slopes / total)
+    return -slopes.sum(axis=0) / total - mean @ sizes, sizes

@@ -5,6 +5,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 import iv
+from benchmarks import networks
 from benchmarks import nonlinear_designs as designs
 from games import verify
 from oracles import Features, Network
@@ -67,3 +68,17 @@ def test_an_image_can_be_the_regressor():
     model = iv.MinimaxIV(learner=SMALL)
     model.fit(digits.images, digits.target + hidden, instruments=digits.target + blur / 4)
     assert np.corrcoef(model.predict(digits.images), digits.target)[0, 1] > 0.9
+
+
+def test_images_of_nothing_are_weak_instruments():
+    """A network that had seen each row would predict its x from any image."""
+    rng = np.random.default_rng(0)
+    x, images = rng.normal(size=600), rng.normal(size=(600, 8, 8))
+    with pytest.warns(iv.WeakInstrumentWarning):
+        iv.MinimaxIV(adversary=SMALL).fit(x, x, instruments=images)
+
+
+def test_a_network_sees_what_no_line_in_the_pixels_does():
+    data = networks.digits(0, lambda x: x, negatives=True)
+    effect = iv.average_derivative(iv.MinimaxIV(adversary=Network()), **data, n_repeats=1)
+    assert abs(effect.estimate - 1) < 3 * effect.std_error < 0.2
