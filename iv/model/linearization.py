@@ -94,7 +94,6 @@ class Tangent:
 
     That has each residual over its entry in `divisors`, which puts it in the units of its last
     function, as y − g is. Its unknowns are the originals less what the point holds, over `units`.
-    `restrictions` marks the conditions that tie parameters together, and read no data.
     """
 
     point: Point
@@ -103,7 +102,6 @@ class Tangent:
     slopes: Sequence[Slopes]
     divisors: Sequence[float]
     units: dict[str, float]
-    restrictions: Sequence[bool]
     linear: Problem
 
     @staticmethod
@@ -132,11 +130,21 @@ class Tangent:
         sizes, unknowns = _sizes(problem, slopes, divisors), (d.unknown for d in problem.domains)
         units = {u.name: 1 / ((u.is_parameter and sizes[u.name]) or 1.0) for u in unknowns}
         conditions = [
-            _linear(problem, point, units, each, residual / divisor, own, divisor)
-            for (each, residual, own), divisor in zip(parts, divisors, strict=True)
+            evolve(
+                _linear(problem, point, units, each, residual / divisor, own, divisor),
+                is_restriction=firm,
+            )
+            for (each, residual, own), divisor, firm in zip(
+                parts, divisors, restrictions, strict=True
+            )
         ]
         linear = evolve(problem, conditions=tuple(conditions))
-        return Tangent(point, smoothings, residuals, slopes, divisors, units, restrictions, linear)
+        return Tangent(point, smoothings, residuals, slopes, divisors, units, linear)
+
+    @property
+    def restrictions(self) -> list[bool]:
+        """The mask of the conditions that are restrictions."""
+        return [each.is_restriction for each in self.linear.conditions]
 
     def within(self, problem: Problem) -> Problem:
         """The nonlinear problem, with this tangent as its outcomes and calls."""

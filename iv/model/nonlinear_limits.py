@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-import numpy as np
+from itertools import compress
 
-from iv.model.linearization import Point
+import numpy as np
+from scipy.linalg import null_space
+from scipy.optimize import linprog
+
+from iv.model.linearization import FIRMNESS, Point, Tangent
 from iv.model.nonlinear import degree_in, evaluate
 from iv.model.problem import EncodedCondition, Problem
 from oracles import Array
 
 _FAR = 100.0  # on the scale of a log or a logit
+_STRAIN = 1e-3  # of the residuals' size, where the data alone leave a millionth
 _LEVELS_PER_ROW = 4
 """With N levels of T rows, their constants' errors bias a nonlinear fit by a multiple of √(N/T)
 standard errors. So N may be at most this many times T."""
@@ -51,16 +56,53 @@ def require_slopes(problem: Problem, point: Point) -> None:
         if not np.any(lost, axis=0)[used].any():
             continue
         factors = zip(schema.absorbed, equation.fixed_effects.levels.T, strict=True)
-        groups = {schema.name(position): codes for position, codes in factors}
-        for name, column in zip(equation.encoder.names, equation.regressors.T, strict=True):
-            if len(np.unique(column)) == 2:
-                groups[name] = 1 * (column > column.min())
-        for name, codes in groups.items():
-            if count := max(_whole_levels(codes[used], own[used]) for own in lost):
+        counts = {
+            f"some level of {schema.name(position)}": max(
+                _whole_levels(codes[used], own[used]) for own in lost
+            )
+            for position, codes in factors
+        }
+        for own in lost:
+            count, columns = _separated(equation.regressors[used], own[used])
+            counts[
+                "a group told apart by " + ", ".join(compress(equation.encoder.names, columns))
+            ] = count
+        for name, count in counts.items():
+            if count:
                 raise ValueError(
-                    f"The {count:,} rows of some level of {name} have no finite fit, as when every"
-                    " count is zero. Drop those rows, or merge the level."
+                    f"The {count:,} rows of {name} have no finite fit, as when every count is zero."
+                    " Drop those rows, or merge the level."
                 )
+
+
+def require_restrictions(tangent: Tangent) -> None:
+    """At a solution. The data alone cannot hold a restriction this far from zero."""
+    for firm, residual, divisor in zip(
+        tangent.restrictions, tangent.residuals, tangent.divisors, strict=True
+    ):
+        if firm and np.abs(residual).max() / divisor > _STRAIN * FIRMNESS * tangent.linear.spread():
+            raise ValueError(
+                f"A restriction misses zero by {np.abs(residual).max():.3g} at the fit. The"
+                " restrictions contradict each other, or need another start=."
+            )
+
+
+def _separated(X: Array, lost: Array) -> tuple[int, Array]:
+    """How many `lost` rows some line sends off one way while it is zero on all the others (Santos
+    Silva and Tenreyro's test), and the mask of the columns that it reads."""
+    nothing = 0, np.zeros(X.shape[1], bool)
+    if lost.all() or not lost.any():
+        return nothing
+    X = (X - X[~lost].mean(axis=0)) / np.where(np.ptp(X, axis=0), np.ptp(X, axis=0), 1.0)
+    lines = null_space(np.linalg.qr(X[~lost], mode="r"), 1e-9)
+    if not lines.size:
+        return nothing
+    values = np.unique((X[lost] @ lines).round(8), axis=0)
+    limits = np.repeat([0.0, 1.0], len(values))
+    best = linprog(-values.sum(axis=0), np.vstack([-values, values]), limits, bounds=(None, None))
+    line = lines @ best.x
+    count = int(np.count_nonzero(X[lost] @ line > 1e-6))
+    return (count, np.abs(line) > 1e-6) if count else nothing
 
 
 def _vanishes(condition: EncodedCondition, point: Point, shift: float) -> Array:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from iv.model.declaration import Condition
 from iv.model.nonlinear import Place, evaluate, tree_of
 
 _ROWS, _FEWEST_FINITE = 100, 5
+_PAIRED = 20  # parameters, which keeps the pairs few
 
 
 def require_normalization(conditions: Sequence[Condition]) -> None:
@@ -47,12 +50,20 @@ def require_normalization(conditions: Sequence[Condition]) -> None:
     moving = {at.name for own in slopes for at, slope in own.items() if np.any(slope)}
     names = list(dict.fromkeys(term.unknown.name for term in calls))
     functions = list(dict.fromkeys(t.unknown.name for t in calls if not t.unknown.is_parameter))
-    for group in filter(None, [*([name] for name in names), functions, names]):
-        scaled = {at: own * (0.5 if at.name in group else 1.0) for at, own in values.items()}
-        after = (evaluate(tree, scaled)[0] for tree in trees)
+    groups = filter(None, [*([name] for name in names), functions, names])
+    # Two parameters may share a scale as logs, as in exp(c)·y − exp(d + b·x).
+    pairs = combinations([name for name in names if name not in functions][:_PAIRED], 2)
+    for group, factor, shift in [*((g, 0.5, 0) for g in groups), *((g, 1, 0.05) for g in pairs)]:
+        scaled = {
+            at: own * factor + shift if at.name in group else own for at, own in values.items()
+        }
+        after = [evaluate(tree, scaled)[0] for tree in trees]
+        if shift and all(map(partial(np.allclose, equal_nan=True, atol=0), before, after)):
+            continue
         if moving.issuperset(group) and all(map(_are_proportional, before, after)):
             raise ValueError(
-                f"Any multiple of {' and '.join(group)} satisfies the conditions as well as it"
+                f"Any {'shift' if shift else 'multiple'} of {' and '.join(group)} satisfies the"
+                f" conditions as well as it"
                 " does, so the model needs a normalisation. Add one, such as Condition(g(X) - 1)"
                 " for a mean of one, or replace a parameter by a number."
             )

@@ -103,6 +103,8 @@ class EncodedCondition:
     adversary: Any = None
     player: Any = None
     nonlinear: Any = None
+    is_restriction: bool = False
+    """Whether it ties parameters together, and reads no data."""
 
     @property
     def rows(self) -> float:

@@ -59,6 +59,8 @@ class MomentNoise:
     def variances(self) -> Array:
         """Those of the own part and of the shared."""
         basis = self.projection.basis
+        if basis.condition.is_restriction:  # it has none, and its divisor has given it its weight
+            return np.array([1.0, 0.0])
         taken = (len(basis) + basis.variates.errors.shape[1]) / basis.rows
         taken += basis.condition.fixed_effects.count / len(self.own)
         mass = sum(basis.weights[rows].sum() for rows in basis.parts) * max(1 - taken, 0.02)

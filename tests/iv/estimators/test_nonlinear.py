@@ -165,3 +165,12 @@ def test_a_row_of_no_weight_may_hold_anything():
     alone = iv.from_formula("y ~ w + [x ~ z]", frame[used], model)
     assert 2 * fit.predict(frame) == pytest.approx(alone.predict(frame), rel=1e-5)
     assert fit.summary().table["g"][1] == pytest.approx(alone.estimator.coef_[0], rel=1e-5)
+
+
+@pytest.mark.parametrize("errors", ["multiplicative", "additive"])
+def test_an_omitted_level_whose_counts_are_all_zero_is_refused(errors):
+    rng = np.random.default_rng(0)
+    z, level = rng.normal(size=600), np.arange(600) % 3
+    X, y = np.column_stack([z, level == 1, level == 2]), rng.poisson(np.exp(z)) * (level > 0)
+    with pytest.raises(ValueError, match="200 rows of a group"):
+        iv.PoissonIV(endogenous=[0], errors=errors).fit(X, y, instruments=z + rng.normal(size=600))

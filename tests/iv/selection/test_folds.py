@@ -37,7 +37,7 @@ def test_a_folds_moments_are_a_regression_on_the_other_rows():
     problem, selection = tuned(Y)
     condition, basis = problem.conditions[0], selection.projections[0].basis
     plain = type(basis).of(condition, problem.clusters, basis.blocks[:2])
-    projection = Projection.of(problem, plain, selection.learners)
+    projection = Projection.of(problem, condition, plain, selection.learners)
     (shared,) = SharedSelection.of(evolve(selection, projections=[projection])).moments
     others = np.setdiff1d(np.arange(1500), HELD)
     expected = np.linalg.lstsq(plain.orthonormal(others), projection.effects(others)[:, :-1])[0]

@@ -222,3 +222,47 @@ def test_a_restriction_holds_and_a_derived_parameter_has_the_delta_method_error(
     assert tied.parameters_["b"] == pytest.approx(direct.parameters_["b"], rel=1e-5)
     assert tied.std_errors_["a"] == pytest.approx(direct.std_errors_["b"], rel=1e-3)
     assert tied.overidentification_ == pytest.approx(direct.overidentification_, rel=1e-3)
+
+
+class Restricted(iv.MomentEstimator):
+    def declare(self, X, y, k, m, further):
+        a, b = iv.Parameter("a"), iv.Parameter("b")
+        residual = y - a * k - b * m - iv.Unknown("g")(X)
+        ties = [iv.Condition(each) for each in FURTHER[further](a, b)]
+        return [iv.Condition(residual, given=np.column_stack([k, m, X])), *ties]
+
+
+FURTHER = [
+    lambda a, b: [iv.Parameter("ratio") - a / b],
+    lambda a, b: [a + b - 1],
+    lambda a, b: [iv.Parameter("growth") - np.exp(a)],
+    lambda a, b: [a - 1, a - 2],
+]
+
+
+def restricted(further):
+    k, m, w, noise = np.random.default_rng(0).normal(size=(4, 2000))
+    return Restricted().fit(w, 0.3 * k + 0.7 * m + np.sin(w) + noise, k=k, m=m, further=further)
+
+
+@pytest.mark.parametrize("further", range(3))
+def test_a_restriction_beside_a_function_leaves_the_data_their_say(further):
+    model = restricted(further)
+    assert [model.parameters_[name] for name in "ab"] == pytest.approx([0.3, 0.7], abs=0.05)
+    assert model.std_errors_["a"] == pytest.approx(0.016 if further == 1 else 0.022, rel=0.15)
+
+
+def test_restrictions_that_contradict_each_other_are_refused():
+    with pytest.raises(ValueError, match="contradict"):
+        restricted(3)
+
+
+def test_a_scale_that_two_parameters_share_needs_a_normalisation():
+    class Scaled(iv.MomentEstimator):
+        def declare(self, X, y):
+            b, c, d = map(iv.Parameter, "bcd")
+            return iv.Condition(np.exp(c) * y - np.exp(d + b * X), given=X)
+
+    x = np.linspace(0, 1, 200)
+    with pytest.raises(ValueError, match="shift of c and d"):
+        Scaled().fit(x, np.exp(x))
