@@ -5,16 +5,16 @@ from __future__ import annotations
 from itertools import compress
 
 import numpy as np
-from scipy.linalg import null_space
 from scipy.optimize import linprog
 
-from iv.model.linearization import FIRMNESS, Point, Tangent
-from iv.model.nonlinear import degree_in, evaluate
+from iv.model.fixed_effects import FixedEffects
+from iv.model.linearization import Point, Tangent
+from iv.model.nonlinear import Place, degree_in, evaluate
 from iv.model.problem import EncodedCondition, Problem
 from oracles import Array
 
 _FAR = 100.0  # on the scale of a log or a logit
-_STRAIN = 1e-3  # of the residuals' size, where the data alone leave a millionth
+_FAINT, _FLAT = 1e-11, 1e-7  # a weight that moves no fit, and the trace that it leaves
 _LEVELS_PER_ROW = 4
 """With N levels of T rows, their constants' errors bias a nonlinear fit by a multiple of √(N/T)
 standard errors. So N may be at most this many times T."""
@@ -63,7 +63,9 @@ def require_slopes(problem: Problem, point: Point) -> None:
             for position, codes in factors
         }
         for own in lost:
-            count, columns = _separated(equation.regressors[used], own[used])
+            count, columns = _separated(
+                equation.regressors[used], equation.fixed_effects.levels[used], own[used]
+            )
             counts[
                 "a group told apart by " + ", ".join(compress(equation.encoder.names, columns))
             ] = count
@@ -75,34 +77,43 @@ def require_slopes(problem: Problem, point: Point) -> None:
                 )
 
 
-def require_restrictions(tangent: Tangent) -> None:
-    """At a solution. The data alone cannot hold a restriction this far from zero."""
-    for firm, residual, divisor in zip(
-        tangent.restrictions, tangent.residuals, tangent.divisors, strict=True
-    ):
-        if firm and np.abs(residual).max() / divisor > _STRAIN * FIRMNESS * tangent.linear.spread():
-            raise ValueError(
-                f"A restriction misses zero by {np.abs(residual).max():.3g} at the fit. The"
-                " restrictions contradict each other, or need another start=."
-            )
+def require_consistent(tangent: Tangent) -> None:
+    """Refuse restrictions whose tangents no parameters satisfy together."""
+    places = [Place(d.unknown.name, 0) for d in tangent.linear.domains if d.unknown.is_parameter]
+    units = np.array([tangent.units[at.name] for at in places])
+    values = np.array([tangent.point.values[at] for at in places]) / units
+    firm = np.flatnonzero(tangent.restrictions).tolist()
+    slopes = np.array([[tangent.slopes[m].get(at, 0.0) for at in places] for m in firm]) * units
+    misses = np.array(
+        [tangent.residuals[m][tangent.linear.conditions[m].weights.argmax()] for m in firm]
+    )
+    lengths = np.linalg.norm(slopes, axis=1).clip(min=1e-300)
+    slopes, misses = slopes / lengths[:, None], misses / lengths
+    left = misses - slopes @ np.linalg.lstsq(slopes, misses)[0]
+    if np.abs(left).max() > 1e-4 * np.max(np.abs(misses) + np.abs(slopes) @ np.abs(values)):
+        raise ValueError("The restrictions contradict each other, or need another start=.")
 
 
-def _separated(X: Array, lost: Array) -> tuple[int, Array]:
-    """How many `lost` rows some line sends off one way while it is zero on all the others (Santos
-    Silva and Tenreyro's test), and the mask of the columns that it reads."""
+def _separated(X: Array, levels: Array, lost: Array) -> tuple[int, Array]:
+    """How many `lost` rows some line, with fixed effects on these `levels`, sends off one way while
+    it is zero on all the others (Santos Silva and Tenreyro's test), and the mask of the columns
+    that it reads."""
     nothing = 0, np.zeros(X.shape[1], bool)
     if lost.all() or not lost.any():
         return nothing
+    weights = np.where(lost, _FAINT, 1.0)
     X = (X - X[~lost].mean(axis=0)) / np.where(np.ptp(X, axis=0), np.ptp(X, axis=0), 1.0)
-    lines = null_space(np.linalg.qr(X[~lost], mode="r"), 1e-9)
+    X = FixedEffects(levels, weights / weights.sum()).remove(X)
+    _, singular, axes = np.linalg.svd(np.linalg.qr(X[~lost], mode="r"))
+    lines = axes[np.count_nonzero(singular > _FLAT) :].T
     if not lines.size:
         return nothing
-    values = np.unique((X[lost] @ lines).round(8), axis=0)
+    values = np.unique((X[lost] @ lines).round(6), axis=0)
     limits = np.repeat([0.0, 1.0], len(values))
     best = linprog(-values.sum(axis=0), np.vstack([-values, values]), limits, bounds=(None, None))
     line = lines @ best.x
-    count = int(np.count_nonzero(X[lost] @ line > 1e-6))
-    return (count, np.abs(line) > 1e-6) if count else nothing
+    count = int(np.count_nonzero(X[lost] @ line > 1e-4))
+    return (count, np.abs(line) > 1e-4) if count else nothing
 
 
 def _vanishes(condition: EncodedCondition, point: Point, shift: float) -> Array:

@@ -5,10 +5,11 @@ Its inverse is the weight matrix of the generalised method of moments.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from scipy.linalg import block_diag
 
 from iv.model.clusters import Clusters
@@ -30,6 +31,18 @@ class MomentNoise:
     own: Array
     shared: Array
     fitted: Array
+    stated: float | None = None
+    """A variance that stands in for the measured ones."""
+
+    @staticmethod
+    def of_all(projections: Sequence[Projection], point: Array) -> list[MomentNoise]:
+        """A restriction has no noise. It takes the least of the others', since its divisor gave it
+        its weight beside theirs."""
+        noises = [MomentNoise.of(each, point) for each in projections]
+        firm = [each.basis.condition.is_restriction for each in projections]
+        pairs = list(zip(noises, firm, strict=True))
+        least = min((each.variances[0] for each, is_firm in pairs if not is_firm), default=1.0)
+        return [evolve(each, stated=least) if is_firm else each for each, is_firm in pairs]
 
     @staticmethod
     def of(projection: Projection, point: Array) -> MomentNoise:
@@ -58,9 +71,9 @@ class MomentNoise:
     @cached_property
     def variances(self) -> Array:
         """Those of the own part and of the shared."""
+        if self.stated is not None:
+            return np.array([self.stated, 0.0])
         basis = self.projection.basis
-        if basis.condition.is_restriction:  # it has none, and its divisor has given it its weight
-            return np.array([1.0, 0.0])
         taken = (len(basis) + basis.variates.errors.shape[1]) / basis.rows
         taken += basis.condition.fixed_effects.count / len(self.own)
         mass = sum(basis.weights[rows].sum() for rows in basis.parts) * max(1 - taken, 0.02)

@@ -169,7 +169,7 @@ def _maximize(
     selection, before = None, np.full(1, np.inf)
     for count in range(_MOST_ROUNDS):
         piloted = bool(pilot or count)
-        noises = [MomentNoise.of(each, point) for each in projections]
+        noises = MomentNoise.of_all(projections, point)
         selection = best_prior(problem, learners, noises, selection, piloted)
         sizes = np.log([each.variances.cumsum() for each in noises])
         # A fit that chases moments which nothing satisfies raises the noise, which tames the next.

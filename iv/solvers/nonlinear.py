@@ -11,7 +11,6 @@ from iv.first_stage.strength import StagedProblem
 from iv.model.curves import Curve, Line
 from iv.model.fixed_effects import effects_at
 from iv.model.linearization import residuals_at, start
-from iv.model.nonlinear_limits import require_restrictions
 from iv.model.problem import Problem
 from iv.selection.select import is_chosen
 from iv.solution import Descent, Settings, Solution
@@ -80,8 +79,6 @@ def _solve(staged: StagedProblem, settings: Settings) -> Solution:
         method, last, whitener = _second_step(method, last, settings)
 
     tangent, parameters = method.tangent_at(last, whitener is not None), None
-    if last.settled:
-        require_restrictions(tangent)
     if problem.has_parameters:
         parameters = parameter_fit(TangentMoments.of(tangent, staged, settings), whitener)
     notes = [_HEAPED_NOTE] * any(each.is_heaped for each in tangent.smoothings)

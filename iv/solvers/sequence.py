@@ -15,6 +15,7 @@ from iv.model.equation import Equation
 from iv.model.fixed_effects import effects_at
 from iv.model.linearization import FIRMNESS, Point, Tangent, residuals_at
 from iv.model.nonlinear import Place
+from iv.model.nonlinear_limits import require_consistent
 from iv.model.problem import Problem
 from iv.model.smoothing import Smoothing
 from iv.regression.rank_powers import RankPowers
@@ -30,6 +31,7 @@ _LEAST_GAIN = 0.25  # of the fall in the moments that the tangent promises
 _HUGE = 1e100
 _MOST_HALVINGS = 60
 _RELAXATION = 0.02, 2.0
+_STRAIN = 1e-3  # of the noise, in a restriction that the data alone would leave at a millionth
 _LEAST_NOISE = 1e-5  # of a residual's first size, for data that a model fits exactly
 
 
@@ -140,6 +142,7 @@ class GaussNewton:
             stalled = bool(iterates) and iterates[-1].size / 2 < size <= tolerance.loose
             steps, settled = earlier + len(iterates) + 1, bool(size <= tolerance.tight or stalled)
             settled &= not any(each.is_narrowing for each in smoothings)
+            settled = settled and step.meets_restrictions()
             iterates.append(
                 Iterate(solution, target, smoothings, tangent.divisors, size, steps, settled)
             )
@@ -212,6 +215,19 @@ class Step:
     def move(self) -> Array:
         """What the tangent says that the whole step does to the moments."""
         return self.moments(self.tangent.changes(self.target))
+
+    def meets_restrictions(self) -> bool:
+        """Whether they hold at the target."""
+        tangent, firm = self.tangent, np.array(self.tangent.restrictions)
+        if not firm.any():
+            return True
+        require_consistent(tangent)
+        noise = (self.noises / tangent.divisors)[~firm].min(initial=1.0 if firm.all() else np.inf)
+        slack = _STRAIN * max(noise, _LEAST_NOISE * tangent.linear.spread()) * self.noises
+        found = residuals_at(self.method.staged.problem, self.target, tangent.smoothings)
+        return found is not None and all(
+            np.abs(found[m][0]).max() <= slack[m] for m in np.flatnonzero(firm)
+        )
 
     def is_safe(self, share: float, negligible: float) -> bool:
         """Whether this share of it clearly lowers the moments, or else goes as the tangent says. A

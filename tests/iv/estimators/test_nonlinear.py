@@ -174,3 +174,11 @@ def test_an_omitted_level_whose_counts_are_all_zero_is_refused(errors):
     X, y = np.column_stack([z, level == 1, level == 2]), rng.poisson(np.exp(z)) * (level > 0)
     with pytest.raises(ValueError, match="200 rows of a group"):
         iv.PoissonIV(endogenous=[0], errors=errors).fit(X, y, instruments=z + rng.normal(size=600))
+
+
+def test_zeros_that_a_column_and_the_fixed_effects_pick_out_are_refused():
+    rng, firm = np.random.default_rng(0), np.arange(3000) % 60
+    x, zero = rng.normal(size=3000), (firm == 0) & (np.arange(3000) < 1500)
+    X = pd.DataFrame({"x": x, "t": (firm >= 30) | zero, "firm": pd.Categorical(firm)})
+    with pytest.raises(ValueError, match="25 rows of a group told apart by t"):
+        iv.PoissonIV(endogenous=[]).fit(X, rng.poisson(np.exp(1 + x / 2)) * ~zero)

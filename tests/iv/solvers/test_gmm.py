@@ -240,9 +240,11 @@ FURTHER = [
 ]
 
 
-def restricted(further):
+def restricted(further, b=0.7, trend=0.0):
     k, m, w, noise = np.random.default_rng(0).normal(size=(4, 2000))
-    return Restricted().fit(w, 0.3 * k + 0.7 * m + np.sin(w) + noise, k=k, m=m, further=further)
+    return Restricted().fit(
+        w, 0.3 * k + b * m + trend * w + np.sin(w) + noise, k=k, m=m, further=further
+    )
 
 
 @pytest.mark.parametrize("further", range(3))
@@ -252,9 +254,22 @@ def test_a_restriction_beside_a_function_leaves_the_data_their_say(further):
     assert model.std_errors_["a"] == pytest.approx(0.016 if further == 1 else 0.022, rel=0.15)
 
 
-def test_restrictions_that_contradict_each_other_are_refused():
+@pytest.mark.parametrize("b", [-0.7, 70])
+def test_a_ratio_follows_its_denominator_anywhere(b):
+    found = restricted(0, b).parameters_
+    assert found["ratio"] == pytest.approx(found["a"] / found["b"], rel=1e-2)
+    assert found["b"] == pytest.approx(b, abs=0.05)
+
+
+def test_a_restriction_holds_beside_a_trend_that_dwarfs_the_noise():
+    found = restricted(1, b=1.7, trend=1e4).parameters_
+    assert found["a"] + found["b"] == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("trend", [0, 1e4])
+def test_restrictions_that_contradict_each_other_are_refused(trend):
     with pytest.raises(ValueError, match="contradict"):
-        restricted(3)
+        restricted(3, trend=trend)
 
 
 def test_a_scale_that_two_parameters_share_needs_a_normalisation():
