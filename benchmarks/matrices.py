@@ -55,3 +55,31 @@ FAMILIES = {
     "sparse": scattered,
     "banded": banded,
 }
+
+
+def thin(count, draw):
+    """About `count` entries in each row."""
+
+    def family(rng, m, n):
+        sampler = lambda size: draw(rng, size)  # noqa: E731
+        return sparse.random_array((m, n), density=count / n, rng=rng, data_sampler=sampler).tocsr()
+
+    return family
+
+
+def pursuit(rng, m, n):
+    """A searcher on a grid catches a hider in the same cell, and less often in the next."""
+    side = round(min(m, n) ** 0.5)
+    line = sparse.diags_array([0.5, 1.0, 0.5], offsets=[-1, 0, 1], shape=(side, side))
+    matrix = sparse.kron(line, line, "csr")
+    matrix.data *= rng.uniform(0.5, 1.5, matrix.nnz)
+    return matrix
+
+
+SPARSE_FAMILIES = {
+    "normal, 20 a row": thin(20, lambda rng, size: rng.normal(size=size)),
+    "positive, 15 a row": thin(15, lambda rng, size: rng.random(size)),
+    "heavy tails, 20 a row": thin(20, lambda rng, size: rng.standard_t(3, size)),
+    "pursuit on a grid": pursuit,
+    "banded": banded,
+}

@@ -1,57 +1,60 @@
-"""`solve_matrix` to a certified gap of 1e-6, against both HiGHS methods and nashpy, on one thread.
+"""`solve_matrix` against the fastest of HiGHS's settings, each to a gap of 1e-6, on one thread.
 
-Give shapes such as 300x2000, or 2000x2000:uniform for one family, to time only those.
+Usage: python -m benchmarks.matrix_speed [dense | sparse]
 """
 
 import sys
 from functools import partial
 
-import nashpy
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
 from threadpoolctl import threadpool_limits
 
-from benchmarks.matrices import FAMILIES
+from benchmarks import highs
+from benchmarks.matrices import FAMILIES, SPARSE_FAMILIES
 from benchmarks.timing import header, row, timed
 from games import solve_matrix
 
-SHAPES = ["5x5", "50x50", "200x200", "100x3000", "1000x1000", "2000x2000:uniform"]
+SHAPES = [(5, 5), (50, 50), (200, 200), (100, 3000), (1000, 1000)]
+SIZES = [2000, 10_000, 50_000]
 
 
-def highs(A, method, limit=np.inf):
-    rows, columns = A.shape
-    return linprog(
-        np.r_[np.zeros(rows), 1],
-        A_ub=sparse.hstack([sparse.csr_array(A.T), -np.ones((columns, 1))]),
-        b_ub=np.zeros(columns),
-        A_eq=[np.r_[np.ones(rows), 0]],
-        b_eq=[1],
-        bounds=[(0, None)] * rows + [(None, None)],
-        method=method,
-        options={"time_limit": limit},
-    )
+def race(A, gap, settings):
+    """Our seconds, and HiGHS's speed as a multiple of them. It is cut off at 40 times a dense
+    game's, and at twice a large sparse one's."""
+    (m, n), spread = A.shape, A.max() - A.min()
+    ours, result = timed(partial(solve_matrix, A, gap / spread), 0.3)
+    assert result.gap <= gap
+
+    def is_solved(answer):
+        x, y = answer.x[:m].clip(0), answer.y[:n].clip(0)
+        return x.sum() * y.sum() > 0 and (x @ A).max() / x.sum() - (A @ y).min() / y.sum() <= gap
+
+    factor = 2 if m >= SIZES[0] else 40
+    model = highs.game_programme(A, np.ones((1, m)), [1], np.ones((1, n)), [1])
+    theirs, name = highs.fastest(model, settings, is_solved, factor * ours + 0.05)
+    return ours, f"{theirs / ours:.2g}, {name}" if np.isfinite(theirs) else f"over {factor}"
 
 
-def main(shapes: list[str]) -> None:
-    header("Family", "Shape", "saddleplay (ms)", "Best HiGHS (ms)", "Speed-up", "nashpy (ms)")
-    solve_matrix(np.eye(200) + np.eye(200, k=1))  # loads scipy, as the peers have
-    for shape, _, only in (each.partition(":") for each in shapes):
-        for name in [only] if only else FAMILIES:
-            A = FAMILIES[name](np.random.default_rng(2027), *map(int, shape.split("x")))
-            with threadpool_limits(1):
-                ours, result = timed(partial(solve_matrix, A), 0.3)
-                interior, solution = timed(partial(highs, A, "highs-ipm"), 0.3)
-                # The simplex method matters only if it wins, so it is cut off soon after it loses.
-                simplex, _ = timed(partial(highs, A, "highs-ds", 1.5 * interior + 0.1), 0.3)
-                nash = ""
-                if name == "uniform" and A.size <= 10**6:
-                    nash = 1e3 * timed(nashpy.Game(-A).linear_program, 0.3)[0]
-            assert result.converged
-            assert abs(result.value - solution.fun) <= 2e-6 * (A.max() - A.min())
-            best = min(interior, simplex)
-            row(name, shape, 1e3 * ours, 1e3 * best, best / ours, nash)
+def dense():
+    """Milliseconds to 1e-6 of the range."""
+    header("Family", *(f"{m}×{n}" for m, n in SHAPES))
+    for name, family in FAMILIES.items():
+        games = [family(np.random.default_rng(2027), *shape) for shape in SHAPES]
+        times = [race(A, 1e-6 * (A.max() - A.min()), highs.PIVOTING + highs.FIRST_ORDER) for A in games]
+        row(name, *(f"{1e3 * ours:.3g} ({ratio})" for ours, ratio in times))
+
+
+def sparse():
+    """Seconds to an absolute gap of 1e-6."""
+    header("Family", *(f"{n:,}" for n in SIZES))
+    for name, family in SPARSE_FAMILIES.items():
+        games = (family(np.random.default_rng(2027), n, n) for n in SIZES)
+        times = [race(A, 1e-6, highs.FIRST_ORDER + highs.PIVOTING) for A in games]
+        row(name, *(f"{ours:.3g} ({ratio})" for ours, ratio in times))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or SHAPES)
+    solve_matrix(SPARSE_FAMILIES["normal, 20 a row"](np.random.default_rng(0), 600, 600))  # compiles
+    with threadpool_limits(1):
+        for section in sys.argv[1:] or ["dense", "sparse"]:
+            globals()[section]()

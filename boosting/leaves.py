@@ -3,7 +3,7 @@
 import numpy as np
 
 from oracles import Array
-from oracles.trees.compiled import compiled
+from saddleplay.compiled import compiled
 
 
 @compiled()

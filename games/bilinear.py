@@ -9,25 +9,23 @@ from games.loss import Loss
 from games.saddle_form import SaddleForm
 from oracles import Array, DenseQuadratic, Linear, Objective, Quadratic
 
+_COMPILED = 2000  # sparse entries, from which skipping zeros is worth loading numba
 
-def as_coupling(matrix: Any) -> Any:
+
+def as_coupling(matrix: Any, name: str = "The payoff matrix") -> Any:
     """A dense or sparse matrix of finite floats, or a LinearOperator as it is."""
     if hasattr(matrix, "matvec"):
         return matrix
     sparse = hasattr(matrix, "tocsr")
     matrix = matrix.tocsr() if sparse else np.asarray(matrix)
     if matrix.ndim != 2 or 0 in matrix.shape:
-        raise ValueError(
-            f"The payoff matrix must have rows and columns, but its shape is {matrix.shape}."
-        )
+        raise ValueError(f"{name} must have rows and columns, but its shape is {matrix.shape}.")
     if matrix.dtype.kind == "c":
-        raise ValueError("The payoff matrix is complex.")
+        raise ValueError(f"{name} is complex.")
     matrix = matrix.astype(float, copy=False)
     finite = np.isfinite(matrix.data if sparse else matrix)
     if not finite.all():
-        raise ValueError(
-            f"The payoff matrix has {finite.size - finite.sum()} NaN or infinite entries."
-        )
+        raise ValueError(f"{name} has {finite.size - finite.sum()} NaN or infinite entries.")
     return matrix
 
 
@@ -44,11 +42,15 @@ class BilinearLoss(Loss):
     matrix: Any = field(converter=as_coupling, repr=False)
     x_term: Objective | None = None
     y_term: Objective | None = None
-    _transposed: Any = field(init=False, repr=False)
+    _sides: tuple[Any, Any] = field(init=False, repr=False)
 
-    @_transposed.default
-    def _transpose(self) -> Any:
-        return self.matrix.T
+    @_sides.default
+    def _both_ways(self) -> tuple[Any, Any]:
+        if getattr(self.matrix, "nnz", 0) < _COMPILED:
+            return self.matrix, self.matrix.T
+        from saddleplay.sparse_products import ByColumns
+
+        return ByColumns(self.matrix), ByColumns(self.matrix.T)
 
     def __attrs_post_init__(self) -> None:
         for side, term in (("x", self.x_term), ("y", self.y_term)):
@@ -63,12 +65,12 @@ class BilinearLoss(Loss):
 
     def minimizer_objective(self, y: Any) -> Objective:
         y = np.asarray(y)
-        coupled = Linear(self.matrix.dot(y), -self.y_term.value(y) if self.y_term else 0.0)
+        coupled = Linear(self._sides[0].dot(y), -self.y_term.value(y) if self.y_term else 0.0)
         return coupled + self.x_term if self.x_term else coupled
 
     def maximizer_objective(self, x: Any) -> Objective:
         x = np.asarray(x)
-        coupled = Linear(self._transposed.dot(-x), -self.x_term.value(x) if self.x_term else 0.0)
+        coupled = Linear(self._sides[1].dot(-x), -self.x_term.value(x) if self.x_term else 0.0)
         return coupled + self.y_term if self.y_term else coupled
 
     def transparent(self, x: Any, y: Any) -> bool:

@@ -70,6 +70,10 @@ class Loss(ABC):
         x, y = position.x, position.y
         return Bounds(position.best_x(y)[0], position.best_y(x)[0], self.value(x, y))
 
+    def error(self, position: Position) -> float | None:
+        """What a run's `tol` and restarts go by, for a loss whose gap cannot serve."""
+        return None
+
     def check_sets(self, x_set: Oracle, y_set: Oracle) -> None:
         """Refuse sets on which the loss is not the function that it stands for."""
         return

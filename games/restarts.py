@@ -21,6 +21,8 @@ class Epoch(NamedTuple):
     gap: float
     first_gap: float
     """The gap at the last restart, or at the run's first check."""
+    total: int
+    """The rounds of the whole run."""
 
 
 class Anchors(NamedTuple):

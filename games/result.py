@@ -42,6 +42,8 @@ class Result:
         neither is true, the bounds are estimates.
     converged
         Whether a tolerance was set and the gap met it.
+    error
+        What the tolerance bounds in the gap's place, for a `LagrangianLoss`. Otherwise None.
     minimizer_regret, maximizer_regret
         Each side's regret, divided by `total_weight`.
     restarted_from
@@ -62,6 +64,7 @@ class Result:
     lower: float = field(repr=False)
     upper: float = field(repr=False)
     tol: float | None = field(repr=False)
+    error: float | None = field(default=None, repr=False)
     minimizer_regret: float = field(repr=False)
     maximizer_regret: float = field(repr=False)
     total_weight: float = field(repr=False)
@@ -84,6 +87,14 @@ class Result:
         """The gap of the last actions, measured on request in the same way as `gap`."""
         return self.held().last_gap()
 
+    @property
+    def mixtures(self) -> Any:
+        """Each side's list of (probability, action), under a weight rule that remembers them."""
+        run = self.held()
+        if run.memory is None:
+            raise ValueError("Only DoubleOracle and FullyCorrective weights remember the actions.")
+        return run.game.weights.mixtures(run.memory)
+
     def held(self) -> Run:
         """The `run`, which solvers and estimators drop to save memory."""
         if self.run is None:
@@ -101,6 +112,8 @@ class Result:
             gap = f"a gap of {self.gap:.3g}, which rests on the convexity of your functions"
         if math.isinf(self.gap):
             gap = "no finite gap, as a best response is unbounded"
+        if self.error is not None:
+            gap = f"a relative error of {self.error:.3g} in the optimality conditions"
         if self.restarted_from:
             gap += f", after a restart from {self.restarted_from}"
         if self.tol is None:
@@ -108,6 +121,6 @@ class Result:
         if self.converged:
             return f"Converged in {rounds}, to {gap}."
         remedy = "Play more rounds, raise the tolerance, or try other players or weights."
-        if math.isinf(self.gap):
+        if math.isinf(self.gap) and self.error is None:
             remedy = "Bound its set, or add a penalty."
         return f"Did not converge to {self.tol:.3g}: {rounds} left {gap}. {remedy}"

@@ -35,10 +35,11 @@ class Run:
         self.rounds = self.epoch_start = self.restarts = 0
         self.next_check = 1
         self.bounds = _NO_BOUNDS
+        self.error: float | None = None
         self.first_gap = math.inf
         self.anchors: Anchors | None = None
         self.restarted_from: str | None = None
-        self.remembered: list[tuple[Move, Move]] = []
+        self.memory: Any = None
         self.history = History(np.zeros(0, int), np.zeros(0))
 
     def continued(self, game: ZeroSumGame) -> Run:
@@ -64,23 +65,17 @@ class Run:
         self.maximizer.restart(anchors.y)
         self.epoch_start, self.next_check = self.rounds, self.rounds + 1
         self.restarts += 1
-        self.anchors, self.restarted_from, self.remembered = None, anchors.source, []
+        self.anchors, self.restarted_from, self.memory = None, anchors.source, None
 
     def replay(self, x: Move, y: Move) -> float:
         """Let the weight rule re-weight every round, and return the weight of this one."""
-        rounds = [*self.remembered, (x, y)]
-        weights = self.game.weights.reweigh(self.position, [move for move, _ in rounds])
-        self.remembered = [
-            (x._replace(weight=weight), y._replace(weight=weight))
-            for (x, y), weight in zip(rounds, weights.tolist(), strict=True)
-            if weight > 0
-        ]
+        self.memory, rounds, weight = self.game.weights.recall(self.position, self.memory, x, y)
         for side, seat in enumerate((self.minimizer, self.maximizer)):
             seat.restart()
-            for moves in self.remembered:
+            for moves in rounds:
                 seat.action = moves[side].action
                 seat.observe(moves[side].objective, moves[side].weight)
-        return float(weights[-1])
+        return weight
 
     def check(self, tol: float | None, min_rounds: int, every: int | None) -> bool:
         """Measure the gap, plan the next check and any restart, and say whether to stop."""
@@ -89,7 +84,8 @@ class Run:
         if bounds is None:
             self.next_check = 0
             return False
-        self.bounds, gap = bounds, bounds.gap
+        self.bounds, self.error = bounds, self.game.loss.error(position)
+        gap = bounds.gap if self.error is None else self.error
         if math.isnan(bounds.upper - bounds.lower):
             raise FloatingPointError(
                 f"The play reached NaN by round {self.rounds}. Check that the loss is finite on"
@@ -114,7 +110,9 @@ class Run:
 
     def _plan_restart(self, position: Position, gap: float) -> None:
         if self.game.restart is not None:
-            epoch = Epoch(self.restarts, self.rounds - self.epoch_start, gap, self.first_gap)
+            epoch = Epoch(
+                self.restarts, self.rounds - self.epoch_start, gap, self.first_gap, self.rounds
+            )
             self.anchors = self.game.restart.anchors(position, epoch)
             self.first_gap = self.first_gap if self.anchors is None else gap
 
@@ -142,7 +140,8 @@ class Run:
             gap=gap,
             certified=certified,
             assumes_convexity=proven and not certified,
-            converged=tol is not None and gap <= tol,
+            converged=tol is not None and (gap if self.error is None else self.error) <= tol,
+            error=self.error,
             tol=tol,
             rounds=self.rounds,
             minimizer_regret=self.minimizer.regret() / (total or 1.0),

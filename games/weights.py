@@ -1,7 +1,7 @@
 """How much each round counts, for the players and in the averages."""
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from attrs import field, frozen
@@ -19,6 +19,17 @@ class Weighing(NamedTuple):
     discount: float = 1.0
 
 
+Mixtures = tuple[list[tuple[float, Any]], list[tuple[float, Any]]]
+
+
+class Recalled(NamedTuple):
+    """What a rule keeps, the `rounds` that stand for the whole run, and the last one's weight."""
+
+    memory: Any
+    rounds: Sequence[tuple[Move, Move]]
+    weight: float
+
+
 class WeightRule:
     """Announces a weight before each round, and may revise it after seeing the actions.
 
@@ -29,7 +40,7 @@ class WeightRule:
     revises: ClassVar[bool] = False
     """Whether to call `revise`."""
     remembers: ClassVar[bool] = False
-    """Whether to keep every round of positive weight, and call `reweigh`."""
+    """Whether to call `recall`, which by default calls `reweigh`."""
 
     def announce(self, number: int) -> tuple[float, float]:
         """The weight and discount of round `number`, counted from one since any restart."""
@@ -42,6 +53,25 @@ class WeightRule:
     def reweigh(self, position: Position, moves: Sequence[Move]) -> Array:
         """New weights for all the minimiser's `moves`, this round's last."""
         return np.array([move.weight for move in moves])
+
+    def recall(self, position: Position, memory: Any, x: Move, y: Move) -> Recalled:
+        """The run as the players should now remember it. `memory` is None at first. By default, it
+        is every round whose new weight is positive."""
+        rounds = [*(memory or ()), (x, y)]
+        weights = self.reweigh(position, [move for move, _ in rounds])
+        kept = [
+            (x._replace(weight=weight), y._replace(weight=weight))
+            for (x, y), weight in zip(rounds, weights.tolist(), strict=True)
+            if weight > 0
+        ]
+        return Recalled(kept, kept, float(weights[-1]))
+
+    def mixtures(self, memory: Any) -> Mixtures:
+        """Each side's remembered actions, with their shares of the weight."""
+        total = sum(x.weight for x, _ in memory)
+        return [(x.weight / total, x.action) for x, _ in memory], [
+            (y.weight / total, y.action) for _, y in memory
+        ]
 
 
 @frozen
@@ -77,6 +107,14 @@ class Geometric(WeightRule):
 
     def announce(self, number: int) -> tuple[float, float]:
         return (1.0, 1.0) if number == 1 else (self.share, 1 - self.share)
+
+
+@frozen
+class Last(WeightRule):
+    """Each round takes all the weight, so the averages are the last actions."""
+
+    def announce(self, number: int) -> tuple[float, float]:
+        return 1.0, 0.0
 
 
 @frozen

@@ -17,9 +17,12 @@ from oracles.entropy import Entropy
 from oracles.errors import PairingError, SolverError, UnboundedError
 from oracles.objectives import DenseQuadratic, Linear, Objective, Quadratic
 from oracles.sets.balls import Ball, L1Ball
+from oracles.sets.capped import CappedSimplex
 from oracles.sets.hull import GrowingHull
+from oracles.sets.permutations import Permutations
 from oracles.sets.product import Product
 from oracles.sets.span import Span
+from oracles.sets.treeplex import Simplices, Treeplex
 from oracles.sets.vectors import Box, ConvexSet, Simplex, Space
 from oracles.smooth import Smooth
 from oracles.trees.criteria import Criterion, Gini, LinearGain, SoftVote, SquaredError
@@ -31,6 +34,7 @@ __all__ = [
     "Ball",
     "BoundedVariation",
     "Box",
+    "CappedSimplex",
     "Convex",
     "ConvexSet",
     "Criterion",
@@ -55,10 +59,12 @@ __all__ = [
     "Objective",
     "Oracle",
     "PairingError",
+    "Permutations",
     "Product",
     "Quadratic",
     "Sieve",
     "Simplex",
+    "Simplices",
     "Smooth",
     "SoftVote",
     "SolverError",
@@ -68,5 +74,6 @@ __all__ = [
     "Splines",
     "SquaredError",
     "StumpHull",
+    "Treeplex",
     "UnboundedError",
 ]

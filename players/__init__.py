@@ -3,6 +3,7 @@
 from players.bandits import Exp3, TsallisINF
 from players.base import Player, Turn
 from players.betting import CoinBetting
+from players.counterfactual import CounterfactualRegret
 from players.descent import (
     Extragradient,
     GradientDescent,
@@ -13,6 +14,7 @@ from players.descent import (
 )
 from players.feedback import ArmLoss, Bandit, Feedback, FullInformation, PointLoss
 from players.geometry import Entropic, Euclidean, Geometry
+from players.halpern import HalpernDescent, HalpernResponse
 from players.hedge import AdaHedge, Hedge, OptimisticHedge
 from players.leaders import BestResponse, BeTheLeader, FollowTheLeader, OptimisticFollowTheLeader
 from players.matching import (
@@ -72,6 +74,7 @@ __all__ = [
     "Comparator",
     "Comparison",
     "ConvexLosses",
+    "CounterfactualRegret",
     "DiscountedRegretMatching",
     "Entropic",
     "Euclidean",
@@ -88,6 +91,8 @@ __all__ = [
     "FullInformation",
     "Geometry",
     "GradientDescent",
+    "HalpernDescent",
+    "HalpernResponse",
     "Hedge",
     "Intervals",
     "LinearLosses",

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from attrs import define, evolve, field, frozen
 
-from oracles import Action, Objective, Oracle, PairingError, Simplex, UnboundedError
+from oracles import Action, Objective, Oracle, PairingError, Simplex, Simplices, UnboundedError
 from players.feedback import Feedback, FullInformation
 from players.move import Move
 from players.theorems.comparators import BestAction
@@ -59,6 +59,14 @@ class Player(ABC):
     probes: ClassVar[bool] = False
     """Whether a game precedes each round by one of weight zero, from which the player takes a
     hint."""
+    separable: ClassVar[bool] = False
+    """Whether it plays on `Simplices` just as a copy of it would on each simplex. A subclass that
+    changes how it moves must say so again."""
+
+    def __init_subclass__(cls) -> None:
+        own = vars(cls).keys()
+        if "separable" not in own and own & {"start", "prepare", "play", "observe"}:
+            cls.separable = False
 
     @oracle.validator
     def _check_oracle(self, _: object, oracle: object) -> None:
@@ -130,7 +138,7 @@ class SimplexPlayer(Player):
     """A player whose action is a distribution over arms, or experts."""
 
     def __attrs_post_init__(self) -> None:
-        if not isinstance(self.oracle, Simplex):
+        if not isinstance(self.oracle, Simplex | Simplices if self.separable else Simplex):
             raise PairingError(
                 f"{type(self).__name__} plays on a Simplex, not on {type(self.oracle).__name__}."
             )

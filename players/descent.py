@@ -26,6 +26,7 @@ class MirrorDescent(Regularized):
     """
 
     linearizes: ClassVar[bool] = True
+    separable = Regularized._moves_by_blocks
 
     def near(self, state: Pull) -> Objective:
         """λ·D(x, the last point)."""

@@ -5,7 +5,19 @@ from abc import ABC, abstractmethod
 import numpy as np
 from attrs import frozen
 
-from oracles import Array, Entropy, Objective, Oracle, PairingError, Quadratic, Simplex
+from oracles import (
+    Array,
+    CappedSimplex,
+    Entropy,
+    Objective,
+    Oracle,
+    PairingError,
+    Quadratic,
+    Simplex,
+    Simplices,
+)
+
+Distributions = Simplex | CappedSimplex | Simplices
 
 
 class Geometry(ABC):
@@ -29,6 +41,10 @@ class Geometry(ABC):
         """The anchor for a restart at this action."""
         return action
 
+    def dual_norm_on(self, oracle: Oracle, slope: Array) -> float:
+        """`dual_norm`, for a geometry whose norm depends on the set."""
+        return self.dual_norm(slope)
+
 
 @frozen
 class Euclidean(Geometry):
@@ -47,7 +63,10 @@ class Euclidean(Geometry):
 
 @frozen
 class Entropic(Geometry):
-    """D(x, anchor) = Σ xᵢ log(xᵢ / anchorᵢ) on a simplex, with the ℓ1 norm."""
+    """D(x, anchor) = Σ xᵢ log(xᵢ / anchorᵢ) on a simplex, capped or not, with the ℓ1 norm.
+
+    On `Simplices` the norm is the Euclidean length of the simplices' ℓ1 norms.
+    """
 
     def divergence(self, anchor: Array) -> Objective:
         return Entropy(1.0, -np.log(np.maximum(anchor, 1e-300)))
@@ -56,16 +75,25 @@ class Entropic(Geometry):
         # Differences of probability vectors sum to zero, so only the slope's spread counts.
         return float(slope.max() - slope.min()) / 2
 
+    def dual_norm_on(self, oracle: Oracle, slope: Array) -> float:
+        if type(oracle) is not Simplices:
+            return self.dual_norm(slope)
+        high, low = (end.reduceat(slope, oracle.starts[:-1]) for end in (np.maximum, np.minimum))
+        return float(np.linalg.norm(high - low)) / 2
+
     def extent(self, oracle: Oracle, anchor: Array) -> tuple[float, float]:
-        if not isinstance(oracle, Simplex):
+        if not isinstance(oracle, Distributions):
             raise PairingError(
                 f"The Entropic geometry needs a Simplex, not {type(oracle).__name__}."
             )
-        if not (anchor.min() > 0 and abs(anchor.sum() - 1) < 1e-6):
+        firsts = oracle.starts[:-1] if isinstance(oracle, Simplices) else np.zeros(1, int)
+        if not (anchor.min() > 0 and np.abs(np.add.reduceat(anchor, firsts) - 1).max() < 1e-6):
             raise PairingError(
                 "An entropic player must start from positive weights that sum to one."
             )
-        return -float(np.log(anchor.min())), 2.0
+        if isinstance(oracle, CappedSimplex):
+            return float(np.log(oracle.caps / anchor).max()), 2.0
+        return -float(np.log(np.minimum.reduceat(anchor, firsts)).sum()), 2.0 * len(firsts) ** 0.5
 
     def anchored(self, action: Array) -> Array:
         # An action of probability zero could never come back.

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from attrs import field, frozen
 
-from oracles import Array, Objective
+from oracles import Array, Objective, PairingError, Simplex
 from oracles.entropy import softmin
 from players.geometry import Entropic, Geometry
 from players.move import Move
@@ -60,6 +60,10 @@ class AdaHedge(Hedge):
 
     initial: None = field(default=None, init=False, repr=False)
     rate: None = field(default=None, init=False, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.oracle, Simplex):
+            raise PairingError(f"AdaHedge plays on a Simplex, not on {type(self.oracle).__name__}.")
 
     def strengthened(self, state: Pull, x: Array, objective: Objective, weight: float) -> float:
         losses = weight * objective.gradient(x)

@@ -57,9 +57,13 @@ class Ledger:
 
     def discount(self, factor: float) -> None:
         """Multiply every weight so far by `factor`."""
+        if not factor:
+            self._pending.clear()
+            if not self._total:
+                return
         self._settle()
         self._total *= factor
-        self._sum = self._sum * factor
+        self._sum = self._sum * factor if factor else np.zeros(self.size)
         self._incurred *= factor
         self._shares = [share * factor for share in self._shares]
         if self._objectives is not None:

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from attrs import define, evolve, frozen
 
-from oracles import Action, Array, Objective
+from oracles import Action, Array, Objective, Simplex, Simplices
 from players.base import SimplexPlayer, Turn
 from players.move import Move
 
@@ -20,12 +20,6 @@ class Regrets:
     stored: Array
     scores: Array
     rounds: int
-
-
-def _instant(action: Action, objective: Objective) -> Array:
-    x = np.asarray(action)
-    slope = objective.gradient(x)
-    return slope.dot(x) - slope
 
 
 @frozen(eq=False)
@@ -41,27 +35,37 @@ class RegretMatching(SimplexPlayer):
     array([0.667, 0.333, 0.   ])
     """
 
+    oracle: Simplex | Simplices
+    separable: ClassVar[bool] = True
+
+    def _instant(self, action: Action, objective: Objective) -> Array:
+        x = np.asarray(action)
+        return self.oracle.regrets(objective.gradient(x), x)
+
     def start(self, anchor: Action | None = None) -> Regrets:
         zeros = np.zeros(self.oracle.size)
         return Regrets(zeros, zeros if anchor is None else np.asarray(anchor), 0)
 
     def play(self, state: Regrets, turn: Turn) -> Action:
-        total = np.add.reduce(state.scores)
-        return state.scores / total if total > 0 else self.oracle.center()
+        return self.oracle.normalized(state.scores)
 
     def observe(
         self, state: Regrets, action: Action, objective: Objective, weight: float
     ) -> Regrets:
-        stored = state.stored + weight * _instant(action, objective)
+        stored = state.stored + weight * self._instant(action, objective)
         return Regrets(stored, np.maximum(stored, 0.0), state.rounds + 1)
 
     def discount(self, state: Regrets, factor: float) -> Regrets:
         return evolve(state, stored=factor * state.stored)
 
     def regret_bound(self, moves: Sequence[Move]) -> float | None:
-        return math.hypot(
-            *(m.weight * np.linalg.norm(_instant(m.action, m.objective)) for m in moves)
-        )
+        sizes = (m.weight * np.linalg.norm(self._instant(m.action, m.objective)) for m in moves)
+        return self._root_of_simplices * math.hypot(*sizes)
+
+    @property
+    def _root_of_simplices(self) -> float:
+        """The regrets of k simplices sum to at most √k times their Euclidean norm."""
+        return len(self.oracle.sizes) ** 0.5 if isinstance(self.oracle, Simplices) else 1.0
 
 
 @frozen(eq=False)
@@ -72,6 +76,7 @@ class RegretMatchingPlus(RegretMatching):
     most w_T·√(Σ‖rₜ‖₂²).
     """
 
+    separable: ClassVar[bool] = True
     predictive: ClassVar[bool] = False
 
     def kept(self, number: int) -> tuple[float, float]:
@@ -81,7 +86,7 @@ class RegretMatchingPlus(RegretMatching):
     def observe(
         self, state: Regrets, action: Action, objective: Objective, weight: float
     ) -> Regrets:
-        instant = _instant(action, objective)
+        instant = self._instant(action, objective)
         stored = np.maximum(state.stored + instant, 0.0)
         scores = np.maximum(stored + instant, 0.0) if self.predictive else stored
         return Regrets(stored, scores, state.rounds + 1)
@@ -92,12 +97,12 @@ class RegretMatchingPlus(RegretMatching):
     def regret_bound(self, moves: Sequence[Move]) -> float | None:
         # Sum the weighted regret by parts, with `above` and `below` bounding the stored regrets.
         bound = above = below = 0.0
-        guess = np.zeros(self.oracle.size)
+        guess, root = np.zeros(self.oracle.size), self._root_of_simplices
         weights = pairwise([move.weight for move in moves] + [0.0])
         for number, (move, (weight, following)) in enumerate(zip(moves, weights, strict=True), 1):
-            instant = _instant(move.action, move.objective)
-            above = math.hypot(above, np.linalg.norm(instant - guess))
-            below += np.abs(instant).max()
+            instant = self._instant(move.action, move.objective)
+            above = math.hypot(above, root * np.linalg.norm(instant - guess))
+            below += root**2 * np.abs(instant).max()
             positive, negative = self.kept(number)
             bound += above * max(weight - following * positive, 0)
             bound += below * max(following * negative - weight, 0)
@@ -125,6 +130,7 @@ class DiscountedRegretMatching(RegretMatchingPlus):
 
     positive: float = 1.5
     negative: float = 0.0
+    separable: ClassVar[bool] = True
 
     def kept(self, number: int) -> tuple[float, float]:
         return 1 / (1 + number**-self.positive), 1 / (1 + number**-self.negative)
@@ -132,6 +138,6 @@ class DiscountedRegretMatching(RegretMatchingPlus):
     def observe(
         self, state: Regrets, action: Action, objective: Objective, weight: float
     ) -> Regrets:
-        stored = state.stored + _instant(action, objective)
+        stored = state.stored + self._instant(action, objective)
         stored *= np.where(stored > 0, *self.kept(state.rounds + 1))
         return Regrets(stored, np.maximum(stored, 0.0), state.rounds + 1)

@@ -8,10 +8,10 @@ import numpy as np
 from attrs import Factory, converters, define, evolve, field, frozen
 from attrs.validators import gt, optional
 
-from oracles import Action, Array, Objective, PairingError, Simplex
+from oracles import Action, Array, Objective, PairingError
 from oracles.actions import as_point
 from players.base import Player, Turn
-from players.geometry import Entropic, Euclidean, Geometry
+from players.geometry import Distributions, Entropic, Euclidean, Geometry
 from players.leaders import plus
 from players.move import Move
 
@@ -51,7 +51,7 @@ class Regularized(Player):
     rate: float | None = field(default=None, validator=optional(gt(0)))
     geometry: Geometry = field(
         default=Factory(
-            lambda self: Entropic() if isinstance(self.oracle, Simplex) else Euclidean(),
+            lambda self: Entropic() if isinstance(self.oracle, Distributions) else Euclidean(),
             takes_self=True,
         ),
         kw_only=True,
@@ -61,6 +61,11 @@ class Regularized(Player):
     )
     optimistic: ClassVar[bool] = False
     linearizes: ClassVar[bool] = False
+
+    @property
+    def _moves_by_blocks(self) -> bool:
+        # A strength that tuned itself would be shared between the simplices.
+        return self.rate is not None and type(self.geometry) in (Entropic, Euclidean)
 
     def start(self, anchor: Action | None = None) -> Pull:
         first = self.geometry.anchored(anchor) if isinstance(anchor, np.ndarray) else anchor
@@ -95,7 +100,7 @@ class Regularized(Player):
         slope = objective.gradient(x)
         if self.optimistic and state.last is not None:
             slope = slope - state.last.gradient(x)
-        return weight * self.geometry.dual_norm(slope)
+        return weight * self.geometry.dual_norm_on(self.oracle, slope)
 
     def strengthened(self, state: Pull, x: Array, objective: Objective, weight: float) -> float:
         """λₜ₊₁."""
@@ -137,6 +142,8 @@ class FollowTheRegularizedLeader(Regularized):
     >>> [move.action.item() for move in play_online(player, [Linear(np.ones(1))] * 3).moves]
     [0.0, -0.25, -0.5]
     """
+
+    separable = Regularized._moves_by_blocks
 
     def play(self, state: Pull, turn: Turn) -> Action:
         target, upcoming = state.total, self.upcoming(state, turn)

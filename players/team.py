@@ -83,10 +83,15 @@ class Team(Player):
     def discount(self, state: list[Any], factor: float) -> list[Any]:
         return [m.discount(own, factor) for m, own in zip(self.members, state, strict=True)]
 
-    def regret_bound(self, moves: Sequence[Move]) -> float | None:
+    def member_bounds(self, moves: Sequence[Move]) -> list[float | None]:
+        """Each member's bound on its own block."""
         split = [(self._actions(m.action), self._objectives(m.objective), m.weight) for m in moves]
         bounds = []
         for k, member in enumerate(self.members):
             own = [Move(played[k], faced[k], weight) for played, faced, weight in split]
             bounds.append(member.regret_bound(own) if member.theorem.admits(own) else None)
+        return bounds
+
+    def regret_bound(self, moves: Sequence[Move]) -> float | None:
+        bounds = self.member_bounds(moves)
         return None if None in bounds else sum(filter(None, bounds))

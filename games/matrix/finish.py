@@ -1,28 +1,81 @@
-"""The fully corrective step that ends a matrix game once its supports have nearly settled."""
+"""The double oracle that ends a dense matrix game once its supports have nearly settled."""
 
-from contextlib import suppress
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from games.matrix.subgame import solve_dense, solve_sparse
+from games.game import ZeroSumGame
+from games.matrix.subgame import solve_table
 from games.position import Position
+from games.responses.double_oracle import DoubleOracle, Subgame
 from games.restarts import Anchors, Epoch, Restart
-from oracles import Array, SolverError
+from games.weights import Mixtures
+from oracles import Array, Simplex
+from players import FollowTheLeader, Move
 
 SMALL = 25_000  # up to this many entries, finding the supports costs more than it saves
+_MOST_WIDENINGS = 100  # the supports grow by an eighth or more in each
+
+
+@frozen(eq=False)
+class Supports(Subgame):
+    """The chosen `rows` and `columns` of a matrix game, with strategies x and y over all of them.
+    Many responses join at once. `tol` is relative to `spread`."""
+
+    matrix: Array
+    spread: float
+    tol: float
+    rows: Array
+    columns: Array
+    x: Array
+    y: Array
+    source: str = ""
+    """How x and y were found, or nothing while they are guesses."""
+
+    def widened(self, x: Move, y: Move) -> Supports:
+        if not self.source:
+            return self.solved()
+        rows, columns = (
+            _widened(self.rows, self.matrix @ self.y),
+            _widened(self.columns, -self.x @ self.matrix),
+        )
+        if rows is self.rows and columns is self.columns:
+            return self
+        return evolve(self, rows=rows, columns=columns).solved()
+
+    def solved(self) -> Supports:
+        """With the equilibrium among the chosen strategies."""
+        matrix, rows, columns = self.matrix, self.rows, self.columns
+        if rows.mean() * columns.mean() > 0.6:  # a second try would cost more than this saves
+            rows, columns = rows | True, columns | True
+        # Small games cost little, so they get more digits than were asked for.
+        target = min(1e-10, self.tol / 2) if matrix.size <= SMALL else self.tol / 2
+        part = matrix.compress(rows, 0).compress(columns, 1) / self.spread
+        u, v, solver = solve_table(part, self.x[rows], self.y[columns], target, self.tol)
+        x, y = np.zeros(len(rows)), np.zeros(len(columns))
+        x[rows], y[columns] = u, v
+        source = f"{solver} of a {len(u)}×{len(v)} subgame"
+        return Supports(matrix, self.spread, self.tol, rows, columns, x, y, source)
+
+    def averages(self) -> tuple[Array, Array]:
+        return self.x, self.y
+
+    def mixtures(self) -> Mixtures:
+        first, second = (
+            [(z[k], np.eye(1, len(z), k)[0]) for k in np.flatnonzero(z).tolist()] for z in self.averages()
+        )
+        return first, second
 
 
 @frozen(eq=False)
 class ExactFinish(Restart):
-    """Restarts once, after about `patience` rounds, from an exact solution.
+    """Restarts once, after about `patience` rounds, from a double oracle's solution, which begins
+    on the likely supports. `tol` is relative to `spread`."""
 
-    A dense game is solved on its likely supports, which strategies that beat the solution join
-    until none does. A sparse one goes whole to HiGHS. `tol` is relative to `spread`.
-    """
-
-    matrix: Any = field(repr=False, kw_only=True)
+    matrix: Array = field(repr=False, kw_only=True)
     spread: float = field(kw_only=True)
     tol: float = field(kw_only=True)
     patience: int = field(kw_only=True)
@@ -34,71 +87,18 @@ class ExactFinish(Restart):
         if epoch.number or epoch.rounds < self.patience or (close and self.patience > 1):
             return None
         x, y = position.x, position.y
-        worst, best = _guarantees(matrix)
-        if worst.min() == best.max():
-            row, column = (
-                np.eye(1, len(x), int(worst.argmin()))[0],
-                np.eye(1, len(y), int(best.argmax()))[0],
+        if self.patience == 1:
+            found: Any = Supports(matrix, self.spread, tol, x >= 0, y >= 0, x, y).solved()
+        else:
+            start = Supports(
+                matrix, self.spread, tol, _likely(x, matrix @ y), _likely(y, -(x @ matrix)), x, y
             )
-            return Anchors(row, column, "a pure saddle point")
-        if not isinstance(matrix, np.ndarray):
-            return Anchors(*solve_sparse(matrix / self.spread, tol), "HiGHS's solution")
-        whole = self.patience == 1
-        rows = np.ones(len(x), bool) if whole else _likely(x, matrix @ y)
-        columns = np.ones(len(y), bool) if whole else _likely(y, -(x @ matrix))
-        # Small games cost little, so they get more digits than were asked for.
-        target = min(1e-10, tol / 2) if matrix.size <= SMALL else tol / 2
-        while True:
-            if rows.mean() * columns.mean() > 0.6:  # a second try would cost more than this saves
-                rows[:] = columns[:] = True
-            part = matrix.compress(rows, 0).compress(columns, 1) / self.spread
-            solver = "an interior-point solution"
-            u, v = solve_dense(part, x[rows], y[columns], target)
-            if (u @ part).max() - (part @ v).min() > tol:
-                with suppress(SolverError):  # the runner measures whichever point it gets
-                    solver, (u, v) = "HiGHS's solution", solve_sparse(part, tol)
-            x, y = np.zeros(len(x)), np.zeros(len(y))
-            x[rows], y[columns] = u, v
-            losses, gains = matrix @ y / self.spread, x @ matrix / self.spread
-            solved = gains.max() - losses.min() <= tol
-            if solved or not (_widen(rows, losses) | _widen(columns, -gains)):
-                return Anchors(x, y, f"{solver} of a {len(u)}×{len(v)} subgame")
-
-
-def plan_finish(matrix: Any, spread: float, tol: float) -> ExactFinish:
-    """Give the dynamics a fraction of the time that the exact solve is likely to take."""
-    # Pure strategies bracket the value. Entries far outside that bracket, such as penalties on
-    # forbidden moves, would make a tolerance on the full range meaningless.
-    worst, best = _guarantees(matrix)
-    bracket = float(worst.min() - best.max())
-    if isinstance(matrix, np.ndarray):
-        rounds = 1 if matrix.size <= SMALL else max(min(matrix.shape) // 6, 30)
-    else:
-        rounds = 1 + min(_bandwidth(matrix), *matrix.shape)
-        # Zeros alone can make the bracket narrow, which is no sign of a penalty.
-        bracket = max(bracket, float(np.median(np.abs(matrix.data))) if matrix.nnz else 0.0)
-    if bracket < spread / 100:
-        rounds, spread = 1, bracket or spread
-    return ExactFinish(shrink=None, matrix=matrix, spread=spread, tol=tol, patience=rounds)
-
-
-def _guarantees(matrix: Any) -> tuple[Array, Array]:
-    """The most that each row can lose, and the least that each column can gain."""
-    worst, best = matrix.max(axis=1), matrix.min(axis=0)
-    return (worst, best) if isinstance(matrix, np.ndarray) else (worst.toarray(), best.toarray())
-
-
-def _bandwidth(matrix: Any) -> int:
-    """How far from the diagonal a typical entry lies after reordering, which predicts fill-in."""
-    from scipy.sparse import block_array
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
-
-    if matrix.nnz <= 5000 + sum(matrix.shape):  # too small, or too close to a forest, to fill in
-        return 0
-    graph = block_array([[None, matrix], [matrix.T, None]], format="csr")
-    places = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True))
-    rows, columns = graph.nonzero()
-    return int(np.median(np.abs(places[rows] - places[columns]))) // 2
+            leaders = FollowTheLeader(Simplex(len(x))), FollowTheLeader(Simplex(len(y)))
+            game = ZeroSumGame(
+                position.loss, *leaders, weights=DoubleOracle(start), track_regret=False
+            )
+            found = game.play(_MOST_WIDENINGS, tol * self.spread, check_every=1).held().memory
+        return Anchors(found.x, found.y, found.source)
 
 
 def _likely(strategy: Array, losses: Array) -> Array:
@@ -111,12 +111,11 @@ def _likely(strategy: Array, losses: Array) -> Array:
     return chosen
 
 
-def _widen(chosen: Array, losses: Array) -> bool:
-    """Add the best outsiders if one beats every insider. Steady growth bounds the total cost."""
+def _widened(chosen: Array, losses: Array) -> Array:
+    """With the best outsiders, if one beats every insider. Steady growth bounds the total cost."""
     outsiders = np.flatnonzero(~chosen)
-    if not len(outsiders):
-        return False
-    beating = np.count_nonzero(losses[outsiders] < losses[chosen].min())
-    count = min(2 * beating, chosen.sum()) + chosen.sum() // 8
-    chosen[outsiders[np.argsort(losses[outsiders], kind="stable")[:count]]] = True
-    return bool(beating)
+    if not (beating := np.count_nonzero(losses[outsiders] < losses[chosen].min())):
+        return chosen
+    count, wider = min(2 * beating, chosen.sum()) + chosen.sum() // 8, chosen.copy()
+    wider[outsiders[np.argsort(losses[outsiders], kind="stable")[:count]]] = True
+    return wider

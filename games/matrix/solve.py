@@ -1,4 +1,4 @@
-"""`solve_matrix`: predictive regret matching+ on both sides, with an exact finish."""
+"""`solve_matrix`: dynamics, with an exact finish."""
 
 import warnings
 from typing import Any
@@ -8,11 +8,15 @@ from attrs import evolve
 
 from games.bilinear import BilinearLoss, as_coupling
 from games.game import ZeroSumGame
-from games.matrix.finish import SMALL, plan_finish
+from games.matrix.finish import SMALL, ExactFinish
+from games.matrix.sparse import sparse_game
+from games.rebalancing import CHECK_EVERY
 from games.result import Result
 from games.weights import Polynomial
-from oracles import Simplex
-from players import PredictiveRegretMatchingPlus
+from oracles import Array, Linear, Simplex
+from players import FollowTheLeader, PredictiveRegretMatchingPlus
+
+_PENALTY = 100  # a range this many times the bracket of the value is set by penalties
 
 
 def solve_matrix(
@@ -21,9 +25,10 @@ def solve_matrix(
     """Solve minₓ max_y xᵀAy over probability vectors, for a dense or sparse A of shape (m, n).
 
     The result's gap is certified, in A's units, and at most `tol` times the range of A's entries;
-    if `rounds` run out first, a warning says so. Two predictive regret-matching players alternate
-    until the supports have nearly settled. Then, with `exact_finish`, the game on those supports
-    is solved exactly, and `result.restarted_from` says how.
+    if `rounds` run out first, a warning says so. On a dense game, two predictive regret-matching
+    players alternate until the supports have nearly settled, and a double oracle finishes. On a
+    sparse one, two Halpern players race HiGHS. With no `exact_finish` the players go on alone.
+    Otherwise `result.restarted_from` says how.
 
     >>> result = solve_matrix([[4, 1], [1, 2]])
     >>> result.x.round(6), round(result.value, 6), result.certified
@@ -42,8 +47,36 @@ def solve_matrix(
     # A common offset would drown the differences that decide the game.
     offset = low if isinstance(matrix, np.ndarray) and abs(low) > 100 * (high - low) else 0.0
     matrix = _best_storage(matrix - offset if offset else matrix)
-    finish = plan_finish(matrix, high - low or 1.0, tol) if exact_finish else None
-    game = ZeroSumGame(
+    spread, (worst, best) = high - low or 1.0, _guarantees(matrix)
+    # Pure strategies bracket the value. Entries far outside that bracket, such as penalties on
+    # forbidden moves, would make a tolerance on the full range meaningless.
+    bracket = float(worst.min() - best.max())
+    if exact_finish and not bracket:
+        game = _from_saddle(matrix, int(worst.argmin()), int(best.argmax()))
+        result = evolve(game.play(1, tol * (high - low)), restarted_from="a pure saddle point")
+    elif isinstance(matrix, np.ndarray):
+        is_whole = exact_finish and (matrix.size <= SMALL or bracket < spread / _PENALTY)
+        patience = 1 if is_whole else max(min(matrix.shape) // 6, 30)
+        size = bracket if bracket < spread / _PENALTY else spread
+        finish = ExactFinish(matrix=matrix, spread=size, tol=tol, patience=patience)
+        # A game that is solved whole gets that solution even if its opening is within the
+        # tolerance.
+        game = _dense_game(matrix, finish if exact_finish else None)
+        result = game.play(rounds, tol * (high - low), min_rounds=1 + is_whole)
+    else:
+        # Zeros alone can make the bracket narrow, which is no sign of a penalty.
+        size = max(bracket, float(np.median(np.abs(matrix.data))) if matrix.nnz else 0.0)
+        size = size if 0 < size < spread / _PENALTY else spread
+        game = sparse_game(matrix, size, tol, rounds, exact_finish)
+        result = game.play(rounds, tol * size, check_every=CHECK_EVERY)
+    if not result.converged:
+        warnings.warn(result.message, RuntimeWarning, stacklevel=2)
+    shifted = {name: getattr(result, name) + offset for name in ("value", "lower", "upper")}
+    return evolve(result, run=None, **shifted)
+
+
+def _dense_game(matrix: Array, finish: ExactFinish | None) -> ZeroSumGame:
+    return ZeroSumGame(
         BilinearLoss(matrix),
         PredictiveRegretMatchingPlus(Simplex(matrix.shape[0])),
         PredictiveRegretMatchingPlus(Simplex(matrix.shape[1])),
@@ -52,13 +85,21 @@ def solve_matrix(
         restart=finish,
         track_regret=False,
     )
-    # A game that is solved whole gets that solution even if its opening is within the tolerance.
-    polish = finish is not None and finish.patience == 1
-    result = game.play(rounds, tol * (high - low), min_rounds=1 + polish)
-    if not result.converged:
-        warnings.warn(result.message, RuntimeWarning, stacklevel=2)
-    shifted = {name: getattr(result, name) + offset for name in ("value", "lower", "upper")}
-    return evolve(result, run=None, **shifted)
+
+
+def _from_saddle(matrix: Any, *places: int) -> ZeroSumGame:
+    """Two leaders that open with this row and this column."""
+    first, second = (
+        FollowTheLeader(Simplex(size), opening=Linear(-np.eye(1, size, at)[0]))
+        for size, at in zip(matrix.shape, places, strict=True)
+    )
+    return ZeroSumGame(BilinearLoss(matrix), first, second, track_regret=False)
+
+
+def _guarantees(matrix: Any) -> tuple[Array, Array]:
+    """The most that each row can lose, and the least that each column can gain."""
+    worst, best = matrix.max(axis=1), matrix.min(axis=0)
+    return (worst, best) if isinstance(matrix, np.ndarray) else (worst.toarray(), best.toarray())
 
 
 def _best_storage(matrix: Any) -> Any:

@@ -1,33 +1,37 @@
 """Exact solutions of the matrix game on a few chosen strategies."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from oracles import Array, SolverError
+from games.highs import solve_programme
+from oracles import Array, Simplices, SolverError
+
+_PIVOTED = 1500  # entries, up to which the simplex method beats HiGHS's interior-point method
 
 
-def solve_sparse(matrix: Any, target: float) -> tuple[Array, Array]:
-    """Both strategies from HiGHS, for entries of order one. It aims at a gap of `target`."""
-    from scipy import sparse
-    from scipy.optimize import linprog
+def solve_table(
+    table: Array, x: Array, y: Array, target: float, tol: float
+) -> tuple[Array, Array, str]:
+    """`solve_dense`, or HiGHS where rounding stops that above a gap of `tol`. Also which it was."""
+    x, y = solve_dense(table, x, y, target)
+    if (gap := _gap(table, np.append(x, y))) > tol:
+        from scipy.sparse import csr_array
 
-    matrix = sparse.csr_array(matrix)
-    rows, columns = matrix.shape
-    accuracy = float(np.clip(target, 1e-10, 1e-7))
-    solution = linprog(
-        np.append(np.zeros(rows), 1.0),
-        A_ub=sparse.hstack([matrix.T, sparse.csr_array(-np.ones((columns, 1)))]),
-        b_ub=np.zeros(columns),
-        A_eq=np.append(np.ones(rows), 0.0)[None],
-        b_eq=[1.0],
-        bounds=np.column_stack([np.append(np.zeros(rows), -np.inf), np.full(rows + 1, np.inf)]),
-        method="highs-ipm" if matrix.nnz > 1500 else "highs-ds",
-        options={"primal_feasibility_tolerance": accuracy, "dual_feasibility_tolerance": accuracy},
-    )
-    if not solution.success:
-        raise SolverError(f"HiGHS could not solve the game: {solution.message}")
-    x, y = np.maximum(solution.x[:-1], 0), np.maximum(-solution.ineqlin.marginals, 0)
+        with suppress(SolverError):  # the runner measures whichever point it gets
+            if _gap(table, np.append(*(found := solve_sparse(csr_array(table), 1.0, tol)))) < gap:
+                return *found, "HiGHS's solution"
+    return x, y, "an interior-point solution"
+
+
+def solve_sparse(
+    matrix: Any, scale: float, target: float, seconds: float = np.inf
+) -> tuple[Array, Array]:
+    """Both strategies from HiGHS, for a CSR matrix. It aims at a gap of `target` times `scale`."""
+    sets = Simplices(matrix.shape[:1]), Simplices(matrix.shape[1:])
+    method = "ipm" if matrix.nnz > _PIVOTED else "simplex"
+    x, y = solve_programme(matrix, scale, sets, target, method, seconds)
     return x / x.sum(), y / y.sum()
 
 

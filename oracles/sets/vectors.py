@@ -101,6 +101,15 @@ class Simplex(VectorSet):
     def diameter(self) -> float:
         return 2**0.5
 
+    def normalized(self, scores: Array) -> Array:
+        """The point in proportion to scores ≥ 0, or the centre if they are all zero."""
+        total = np.add.reduce(scores)
+        return scores / total if total > 0 else self.center()
+
+    def regrets(self, losses: Array, x: Array) -> Array:
+        """The expected loss at x, less that of each vertex."""
+        return losses.dot(x) - losses
+
     def closed_form(self, objective: Objective) -> Array | None:
         if type(objective) is Entropy:
             losses = objective.linear

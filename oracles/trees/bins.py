@@ -8,8 +8,8 @@ import numpy as np
 from attrs import frozen
 
 from oracles.actions import Array
-from oracles.trees.compiled import compiled
 from oracles.trees.splits import scramble
+from saddleplay.compiled import compiled
 
 _SAMPLE = 100_000  # rows enough to place 255 quantiles
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from oracles.actions import Array
-from oracles.trees.compiled import compiled
 from oracles.trees.histograms import fill, rows_of, subtract
 from oracles.trees.routing import apply_split
 from oracles.trees.splits import best_split
+from saddleplay.compiled import compiled
 
 
 @compiled(error_model="numpy")

@@ -8,8 +8,8 @@ import numpy as np
 from numba import prange
 
 from oracles.actions import Array
-from oracles.trees.compiled import compiled
 from oracles.trees.simd import LANES, add_pair, lowest_bit, matches
+from saddleplay.compiled import compiled
 
 _CHUNK = 1024  # rows whose slopes stay in cache while every column reads them
 THREADED_CELLS = 30_000  # below this, waking threads costs more than it saves

@@ -9,7 +9,7 @@ One split is a branch-free pass over bytes, which beats walking row by row on sh
 import numpy as np
 
 from oracles.actions import Array
-from oracles.trees.compiled import compiled
+from saddleplay.compiled import compiled
 
 _BLOCK = 2048  # rows that stay in cache while every tree reads them
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from oracles.actions import Array
-from oracles.trees.compiled import compiled
+from saddleplay.compiled import compiled
 
 _TIE = 1 + 1e-9  # rounding must not choose between equal splits, or units would change the tree
 

@@ -1,0 +1,1 @@
+"""Convex problems under constraints."""

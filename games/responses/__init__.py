@@ -1,0 +1,1 @@
+"""Games that are known through their best responses."""
