@@ -35,6 +35,7 @@ nav:
       - scale.md
       - migrating.md
       - games.md
+      - solvers.md
       - regret.md
       - boosting.md
   - Background:

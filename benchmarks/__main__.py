@@ -3,7 +3,15 @@
 import sys
 from functools import partial
 
-from benchmarks import boosting_speed, interfaces, iv_speed, matrix_speed, runner_overhead, scaling
+from benchmarks import (
+    boosting_speed,
+    extensive,
+    interfaces,
+    iv_speed,
+    matrix_speed,
+    runner_overhead,
+    scaling,
+)
 
 SECTIONS = {
     "startup": interfaces.startup,
@@ -15,7 +23,9 @@ SECTIONS = {
     "memory": scaling.memory,
     "threads": scaling.threads,
     "kernel": scaling.kernel,
-    "matrices": partial(matrix_speed.main, matrix_speed.SHAPES),
+    "dense": matrix_speed.dense,
+    "sparse": matrix_speed.sparse,
+    "trees": extensive.speed,
     "runner": runner_overhead.main,
     "boosting": partial(boosting_speed.main, boosting_speed.ROWS),
 }

@@ -33,7 +33,7 @@ def nash_conv(name, policies):
 
 def programme_seconds(tree, limit):
     (m, n), parts = tree.loss.shape, []
-    for rows, columns, signs, totals in (each.equations() for each in tree.sets):
+    for rows, columns, signs, totals in (each.equations for each in tree.sets):
         parts += [sparse.csr_array((signs, (rows, columns))), totals]
 
     def is_solved(answer):
@@ -45,7 +45,16 @@ def programme_seconds(tree, limit):
 
 
 def speed():
-    header("Game", "Value", "OpenSpiel's gap", "Round (µs)", "OpenSpiel's", "To 1e-4 (ms)", "To 1e-6", "Programme")
+    header(
+        "Game",
+        "Value",
+        "OpenSpiel's gap",
+        "Round (µs)",
+        "OpenSpiel's",
+        "To 1e-4 (ms)",
+        "To 1e-6",
+        "Programme",
+    )
     for label, name in GAMES.items():
         tree = ExtensiveGame.from_openspiel(name)
         game = tree.self_play(track_regret=False)
@@ -53,8 +62,12 @@ def speed():
         ours = timed(partial(game.play, 500))[0] / 500
         peer = pyspiel.CFRPlusSolver(pyspiel.load_game_as_turn_based(name))
         theirs = timed(peer.evaluate_and_update_policy, 2.0)[0]
-        (loose, _), (tight, result) = (timed(partial(solve_extensive, tree, tol), 3.0) for tol in (1e-4, 1e-6))
-        seconds = 1e3 * np.array([1e3 * ours, 1e3 * theirs, loose, tight, programme_seconds(tree, 60)])
+        (loose, _), (tight, result) = (
+            timed(partial(solve_extensive, tree, tol), 3.0) for tol in (1e-4, 1e-6)
+        )
+        seconds = 1e3 * np.array(
+            [1e3 * ours, 1e3 * theirs, loose, tight, programme_seconds(tree, 60)]
+        )
         row(label, f"{result.value:.6f}", nash_conv(name, result.policies), *seconds.tolist())
 
 

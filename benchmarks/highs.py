@@ -28,14 +28,20 @@ def programme(costs, A, row_limits, lower):
     model.num_row_, model.num_col_ = A.shape
     model.col_cost_, model.col_lower_, model.col_upper_ = costs, lower, np.full(len(lower), np.inf)
     model.row_lower_, model.row_upper_ = row_limits
-    model.a_matrix_.start_, model.a_matrix_.index_, model.a_matrix_.value_ = A.indptr, A.indices, A.data
+    model.a_matrix_.start_, model.a_matrix_.index_, model.a_matrix_.value_ = (
+        A.indptr,
+        A.indices,
+        A.data,
+    )
     return model
 
 
 def game_programme(A, E, e, F, f):
     """minₓ max_y xᵀAy over {x ≥ 0, E·x = e} and {y ≥ 0, F·y = f}."""
     m, n = A.shape
-    rows = sparse.block_array([[sparse.csr_array(A.T), -sparse.csr_array(F.T)], [sparse.csr_array(E), None]])
+    rows = sparse.block_array(
+        [[sparse.csr_array(A.T), -sparse.csr_array(F.T)], [sparse.csr_array(E), None]]
+    )
     limits = np.r_[np.full(n, -np.inf), e], np.r_[np.zeros(n), e]
     return programme(np.r_[np.zeros(m), f], rows, limits, np.repeat([0, -np.inf], [m, len(f)]))
 
@@ -59,13 +65,18 @@ def fastest(model, settings, is_solved, limit):
     for options in settings:
         tolerances = (1e-5, 1e-6, 1e-7, 1e-8) if options in FIRST_ORDER else (None,)
         for tolerance in tolerances:
-            own, allowed = options | ({"kkt_tolerance": tolerance} if tolerance else {}), min(best, limit)
+            own, allowed = (
+                options | ({"kkt_tolerance": tolerance} if tolerance else {}),
+                min(best, limit),
+            )
             answer = run(model, allowed, **own)
             if answer.seconds > allowed:
                 break
             if is_solved(answer):
                 repeats = int(min(0.3 / answer.seconds, 30))
-                seconds = np.median([answer.seconds] + [run(model, **own).seconds for _ in range(repeats)])
+                seconds = np.median(
+                    [answer.seconds] + [run(model, **own).seconds for _ in range(repeats)]
+                )
                 best, name = min((best, name), (float(seconds), options["solver"]))
                 break
     return best, name

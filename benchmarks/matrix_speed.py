@@ -18,10 +18,12 @@ SHAPES = [(5, 5), (50, 50), (200, 200), (100, 3000), (1000, 1000)]
 SIZES = [2000, 10_000, 50_000]
 
 
+@threadpool_limits.wrap(1)
 def race(A, gap, settings):
     """Our seconds, and HiGHS's speed as a multiple of them. It is cut off at 40 times a dense
     game's, and at twice a large sparse one's."""
     (m, n), spread = A.shape, A.max() - A.min()
+    solve_matrix(FAMILIES["banded"](np.random.default_rng(0), 1200, 1200), 0.1)  # loads numba
     ours, result = timed(partial(solve_matrix, A, gap / spread), 0.3)
     assert result.gap <= gap
 
@@ -40,7 +42,9 @@ def dense():
     header("Family", *(f"{m}×{n}" for m, n in SHAPES))
     for name, family in FAMILIES.items():
         games = [family(np.random.default_rng(2027), *shape) for shape in SHAPES]
-        times = [race(A, 1e-6 * (A.max() - A.min()), highs.PIVOTING + highs.FIRST_ORDER) for A in games]
+        times = [
+            race(A, 1e-6 * (A.max() - A.min()), highs.PIVOTING + highs.FIRST_ORDER) for A in games
+        ]
         row(name, *(f"{1e3 * ours:.3g} ({ratio})" for ours, ratio in times))
 
 
@@ -54,7 +58,5 @@ def sparse():
 
 
 if __name__ == "__main__":
-    solve_matrix(SPARSE_FAMILIES["normal, 20 a row"](np.random.default_rng(0), 600, 600))  # compiles
-    with threadpool_limits(1):
-        for section in sys.argv[1:] or ["dense", "sparse"]:
-            globals()[section]()
+    for section in sys.argv[1:] or ["dense", "sparse"]:
+        globals()[section]()

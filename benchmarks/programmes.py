@@ -37,7 +37,8 @@ def pdlp_error(c, A, b, x, y):
 
 
 def our_rounds(c, A, b):
-    """Until PDLP's test passes, tried as often as PDLP tries it, and until our stricter one does."""
+    """Until PDLP's test passes, tried as often as PDLP tries it, and until our stricter one
+    does."""
     game, passed = primal_dual(LagrangianLoss(c, A_ub=A, b_ub=b), Box(len(c), 0, np.inf)), []
 
     def watch(now):
@@ -49,7 +50,9 @@ def our_rounds(c, A, b):
 
 
 def iterations():
-    header("Shape", "Units", "PDLP", "Ours over PDLP's, same test", "Worst", "Our own test", "Worst")
+    header(
+        "Shape", "Units", "PDLP", "Ours over PDLP's, same test", "Worst", "Our own test", "Worst"
+    )
     for m, n, density in SHAPES:
         for decades in 0, 3:
             counts = []
@@ -84,12 +87,17 @@ def rankings(rng):
 
 def permutations():
     header("Loss", "Accuracy of the subgames", "Rounds", "Seconds", "Worst")
-    for name, matrix in {"Ranks": rankings, "Dense": lambda rng: rng.normal(size=(100, 100))}.items():
+    for name, matrix in {
+        "Ranks": rankings,
+        "Dense": lambda rng: rng.normal(size=(100, 100)),
+    }.items():
         for accuracy in pools._ACCURACY, 1e-9:
             losses = (BilinearLoss(matrix(np.random.default_rng(seed))) for seed in SEEDS)
             games = [double_oracle(loss, Permutations(10), Permutations(10)) for loss in losses]
             with patch.object(pools, "_ACCURACY", accuracy):
-                seconds, results = zip(*(timed(partial(each.play, tol=1e-6), 1e-9) for each in games), strict=True)
+                seconds, results = zip(
+                    *(timed(partial(each.play, tol=1e-6), 1e-9) for each in games), strict=True
+                )
             assert all(each.converged for each in results)
             rounds = float(np.median([each.rounds for each in results]))
             row(name, accuracy, rounds, float(np.median(seconds)), max(seconds))

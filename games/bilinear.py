@@ -9,6 +9,7 @@ from games.loss import Loss
 from games.saddle_form import SaddleForm
 from oracles import Array, DenseQuadratic, Linear, Objective, Quadratic
 
+_TINY = 10_000  # cells, up to which a dense product costs less than calling a sparse one
 _COMPILED = 2000  # sparse entries, from which skipping zeros is worth loading numba
 
 
@@ -46,8 +47,11 @@ class BilinearLoss(Loss):
 
     @_sides.default
     def _both_ways(self) -> tuple[Any, Any]:
-        if getattr(self.matrix, "nnz", 0) < _COMPILED:
-            return self.matrix, self.matrix.T
+        matrix = self.matrix
+        if hasattr(matrix, "nnz") and matrix.shape[0] * matrix.shape[1] <= _TINY:
+            matrix = matrix.toarray()
+        if getattr(matrix, "nnz", 0) < _COMPILED:
+            return matrix, matrix.T
         from saddleplay.sparse_products import ByColumns
 
         return ByColumns(self.matrix), ByColumns(self.matrix.T)

@@ -26,7 +26,7 @@ def solve_programme(
     """
     import highspy
 
-    (m, n), (own, other) = matrix.shape, (each.equations() for each in sets)
+    (m, n), (own, other) = matrix.shape, (each.equations for each in sets)
     free, fixed = len(other.totals), len(own.totals)
     rows = np.concatenate([matrix.indices, other.columns, n + own.rows])
     columns = np.concatenate(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from attrs import field, frozen
@@ -20,7 +21,8 @@ second share of all the rounds."""
 _SHORTEST = 8  # rounds, before which the distances travelled say little
 _MOST_CHANGE = 100.0  # in the ratio of those distances, as one side may not have moved
 _EXTREME = 1e40  # where an infeasible or a kinked problem would run on to an overflow
-_RELIEF = 0.7  # of the caution after each stable epoch, so that steps can grow again
+_LEASH = 10.0
+_STALE = 8.0  # an epoch ends if some step could be this many times longer
 
 
 class Units(NamedTuple):
@@ -68,22 +70,33 @@ class Rebalancing(Restart):
             # After an overflow, nothing says how much too long the step was.
             caution = tuning.caution * (1.5 * stretch if stretch < 10 else 15.0)
             return _anchors(sides, -2, tuning._replace(caution=min(caution, _EXTREME)))
-        now = _dual_length(sides, [side.change for side in sides])
-        first = _dual_length(sides, [side.first_change for side in sides])
+        now = math.hypot(*(side.change for side in sides))
+        first = math.hypot(*(side.first_change for side in sides))
         is_due = now <= _SUFFICIENT * first or epoch.rounds >= _LONGEST * epoch.total
-        if epoch.rounds < _SHORTEST or not is_due:
+        if epoch.rounds < _SHORTEST or not (is_due or epoch.rounds.bit_count() == 1):
             return None
-        units, balance, caution = tuning
-        x, y = (side.points[-1] for side in sides)
-        moved_x = float(units.x @ (x - sides[0].anchor.values) ** 2) ** 0.5
-        moved_y = float(units.y @ (y - sides[1].anchor.values) ** 2) ** 0.5
-        if moved_x or moved_y:
-            ratio = moved_y / moved_x / balance if moved_x else np.inf
-            balance *= float(np.clip(ratio, 1 / _MOST_CHANGE, _MOST_CHANGE)) ** 0.5
+        (units, balance, caution), (x, y) = tuning, (side.points[-1] for side in sides)
         if self.units_at is not None:
             units = self.units_at(x, y, sides[0].anchor.strengths)
+        pairs = zip(Tuning(units, balance).strengths, tuning.strengths, strict=True)
+        if not (is_due or any(np.any(_STALE * fresh < own) for fresh, own in pairs)):
+            return None
+        if is_due:
+            moved = _ratio(units, x - sides[0].anchor.values, y - sides[1].anchor.values) or balance
+            balance *= float(np.clip(moved / balance, 1 / _MOST_CHANGE, _MOST_CHANGE)) ** 0.5
+        # A curved problem has many short epochs, in which the side with the longer steps moves
+        # farther for that reason alone. So the balance is tied to the sides' sizes.
+        if self.units_at is not None and x.any() and y.any() and (sizes := _ratio(units, x, y)):
+            balance = min(max(balance, sizes / _LEASH), sizes * _LEASH)
         balance = min(max(balance, self.first.balance / _EXTREME), self.first.balance * _EXTREME)
-        return _anchors(sides, -1, Tuning(units, balance, max(_RELIEF * caution, 1.0)))
+        # Caution fades quickly, since a step that proves too long costs only two rounds.
+        return _anchors(sides, -1, Tuning(units, balance, caution**0.5))
+
+
+def _ratio(units: Units, x: Array, y: Array) -> float | None:
+    """y's length over x's, or None if both are zero."""
+    below, above = float(units.x @ x**2) ** 0.5, float(units.y @ y**2) ** 0.5
+    return (above + 1e-50 * below) / (below + 1e-50 * above) if above or below else None
 
 
 def _anchors(sides: Sequence[Anchored], which: int, tuning: Tuning) -> Anchors:
@@ -93,15 +106,12 @@ def _anchors(sides: Sequence[Anchored], which: int, tuning: Tuning) -> Anchors:
     return Anchors(x, y, "the last actions")
 
 
-def _dual_length(sides: Sequence[Anchored], slopes: Sequence[Any]) -> float:
-    pairs = zip(sides, slopes, strict=True)
-    return float(sum(slope @ (slope / side.anchor.strengths) for side, slope in pairs)) ** 0.5
-
-
 def _stretch(sides: Sequence[Anchored]) -> float:
     """The Lipschitz constant of the gradients along the last step, in the strengths' units."""
     step = sum(s.anchor.strengths @ (s.points[1] - s.points[0]) ** 2 for s in sides) ** 0.5
     size = sum(s.anchor.strengths @ s.points[0] ** 2 for s in sides) ** 0.5
-    change = _dual_length(sides, [side.slopes[1] - side.slopes[0] for side in sides])
+    change = (
+        sum(np.sum((s.slopes[1] - s.slopes[0]) ** 2 / s.anchor.strengths) for s in sides) ** 0.5
+    )
     # A step that is as small as rounding shows nothing.
     return change / (step + 1e-12 * size) if step else 0.0

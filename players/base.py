@@ -90,6 +90,10 @@ class Player(ABC):
     def start(self, anchor: Action | None = None) -> Any:
         """The state before any round. After a restart, `anchor` is the action to start from."""
 
+    def restarted(self, state: Any, anchor: Action) -> Any:
+        """The state after a restart. A player may keep what it has learned of the losses' scale."""
+        return self.start(anchor)
+
     def prepare(self, state: Any, turn: Turn) -> Any:
         """The state just before `play`. It can hold a draw, or advice, that `observe` will need."""
         return state

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from attrs import field, frozen
 
-from oracles import Action, Array, Linear, Objective, PairingError, Simplex, Simplices, Treeplex
+from oracles import Action, Array, Linear, Objective, PairingError, Simplex, Treeplex
 from oracles.actions import Annotated
 from players.base import Player, Turn
 from players.matching import RegretMatchingPlus
@@ -61,7 +61,7 @@ class CounterfactualRegret(Player):
                 " only once every decision has moved."
             )
         if one.separable:
-            return self.local(Simplices(sizes))
+            return self.local(self.oracle.policies)
         return Team(*(self.local(Simplex(size)) for size in sizes.tolist()))
 
     @property

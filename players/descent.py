@@ -53,7 +53,9 @@ class MirrorDescent(Regularized):
             # No generator reaches `observe`, so a random oracle is seeded from the round itself.
             rng = None if self.oracle.exact else np.random.default_rng(abs(hash(slope.value(x))))
             point = self.oracle.minimize(target, state.point, rng)
-        return Pull(strength, state.anchor, state.anchoring, state.reach, point, None, slope)
+        return Pull(
+            strength, state.anchor, state.anchoring, state.reach, point, None, slope, state.carried
+        )
 
 
 @frozen(eq=False)

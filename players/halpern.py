@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +12,13 @@ from attrs.validators import ge, le
 from oracles import Action, Array, Objective, Quadratic
 from oracles.actions import Annotated, as_point
 from players.base import Player, Turn
+
+
+@cache
+def _step() -> Any:
+    from players.halpern_step import step  # which loads numba
+
+    return step
 
 
 @frozen(eq=False)
@@ -29,9 +37,9 @@ class Anchored:
     rounds: int = 0
     first_pull: Any = None
     pull: Any = None
-    change: Any = None
-    """What the last round would have added to the pull, with no anchoring or reflection."""
-    first_change: Any = None
+    change: float = 0.0
+    """How far the last round would have moved the pull, with no anchoring or reflection."""
+    first_change: float = 0.0
     points: tuple[Array, ...] = ()
     """The last two actions."""
     slopes: tuple[Array, ...] = ()
@@ -44,8 +52,9 @@ class HalpernDescent(Player):
 
     Against `HalpernResponse` on a bilinear loss, the pair is Lu and Yang's reflected Halpern
     iteration. If the matrix has a norm below one in the strengths' units, their *last* actions
-    approach a solution as 1/T, so weigh them with `games.Last`. A curved loss needs no reflection.
-    Neither has a regret bound against other opponents. `games.primal_dual` sets all this up.
+    approach a solution as 1/T, so weigh them with `games.Last`. A curved loss allows a reflection
+    of one half. Neither has a regret bound against other opponents. `games.primal_dual` sets all
+    this up.
 
     >>> from games import BilinearLoss, Last, ZeroSumGame
     >>> from oracles import Box
@@ -89,13 +98,11 @@ class HalpernDescent(Player):
         # The second mover adds twice the new slope as it plays, so it keeps minus the old one.
         wanted = (-slope if self.looks_ahead else slope) - anchor.strengths * x
         if not rounds:
-            return Anchored(anchor, 1, wanted, wanted, None, None, (x,), (slope,))
-        change, first = wanted - state.pull, state.first_pull
-        pull = (1 + self.reflection) * change
-        pull += state.pull
-        pull -= first
-        pull *= rounds / (rounds + 1)
-        pull += first
+            return Anchored(anchor, 1, wanted, wanted, 0.0, 0.0, (x,), (slope,))
+        first, share = state.first_pull, rounds / (rounds + 1)
+        pull, change = _step()(
+            state.pull, first, wanted, anchor.strengths, 1.0 + self.reflection, share
+        )
         first_change = change if rounds == 1 else state.first_change
         points, slopes = (state.points[-1], x), (state.slopes[-1], slope)
         return Anchored(anchor, rounds + 1, first, pull, change, first_change, points, slopes)

@@ -31,6 +31,8 @@ class Pull:
     total: Objective | None = None
     """The weighted sum of a leader's past objectives and its regulariser."""
     last: Objective | None = None
+    carried: float = 0.0
+    """The strength that it brought through the last restart."""
 
 
 @frozen(eq=False)
@@ -85,9 +87,19 @@ class Regularized(Player):
             raise PairingError(
                 f"{type(self).__name__} tunes its rate from the size of its set, but this"
                 f" {type(self.oracle).__name__} is unbounded. Pass rate=, or bound the set."
+                " For a Lagrangian, games.primal_dual needs neither."
             )
         anchoring = self.geometry.divergence(np.asarray(first))
         return Pull(1 / self.rate if self.rate else 0.0, first, anchoring, reach, first)
+
+    def restarted(self, state: Pull, anchor: Action) -> Pull:
+        fresh = self.start(anchor)
+        if self.rate or not self.optimistic:
+            return fresh
+        # From zero again, it would leap across the set and lose the anchor. In a smooth game the
+        # strength stops growing at the very edge of stability, so the epoch's growth counts twice.
+        strength = 2 * state.strength - min(state.carried, state.strength)
+        return evolve(fresh, strength=strength, carried=strength)
 
     def upcoming(self, state: Pull, turn: Turn) -> Objective | None:
         """What stands in for this round's objective."""
@@ -164,7 +176,9 @@ class FollowTheRegularizedLeader(Regularized):
             total, added = state.total + total, strength - state.strength
         if added:
             total = total + state.anchoring * added
-        return Pull(strength, state.anchor, state.anchoring, state.reach, action, total, seen)
+        return Pull(
+            strength, state.anchor, state.anchoring, state.reach, action, total, seen, state.carried
+        )
 
 
 @frozen(eq=False)

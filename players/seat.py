@@ -79,7 +79,8 @@ class Seat:
 
     def restart(self, anchor: Action | None = None) -> None:
         """Forget all rounds, and begin again from `anchor`."""
-        self.state = self.player.start(anchor)
+        player = self.player
+        self.state = player.start() if anchor is None else player.restarted(self.state, anchor)
         self.ledger = Ledger(self.ledger.size, self.ledger.tracks_regret)
 
     def regret(self) -> float:

@@ -55,6 +55,10 @@ class Team(Player):
     def start(self, anchor: Action | None = None) -> list[Any]:
         return [m.start(own) for m, own in zip(self.members, self._actions(anchor), strict=True)]
 
+    def restarted(self, state: list[Any], anchor: Action) -> list[Any]:
+        parts = zip(self.members, state, self._actions(anchor), strict=True)
+        return [member.restarted(own, first) for member, own, first in parts]
+
     @property
     def probes(self) -> bool:  # type: ignore[override]
         return any(member.probes for member in self.members)

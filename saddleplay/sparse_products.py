@@ -30,8 +30,8 @@ class ByColumns:
 @compiled()
 def _product(starts: Array, rows: Array, entries: Array, vector: Array, size: int) -> Array:
     total = np.zeros(size)
-    for column in np.flatnonzero(vector):
-        factor = vector[column]
-        for k in range(starts[column], starts[column + 1]):
-            total[rows[k]] += entries[k] * factor
+    for column, factor in enumerate(vector):
+        if factor:
+            for k in range(starts[column], starts[column + 1]):
+                total[rows[k]] += entries[k] * factor
     return total

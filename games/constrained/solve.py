@@ -71,7 +71,8 @@ def primal_dual(loss: LagrangianLoss, domain: Oracle) -> ZeroSumGame:
     costs = np.sum(loss.objective.gradient(x) ** 2 / units.x)
     limits = np.sum(loss.residuals(x) ** 2 / units.y)
     tuning = Tuning(units, float(costs / limits) ** 0.5 if costs and limits else 1.0)
-    reflection, (own, other) = float(loss.is_linear), tuning.strengths
+    # Curvature halves the overshoot that is safe (Condat).
+    reflection, (own, other) = 1.0 if loss.is_linear else 0.5, tuning.strengths
     units_at = None if loss.is_linear else partial(_units, loss, domain)
     return ZeroSumGame(
         loss,

@@ -6,7 +6,7 @@ import warnings
 from functools import cached_property
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from games.extensive.tree import ExtensiveGame, Policy
 from games.highs import solve_programme
@@ -77,7 +77,7 @@ def solve_extensive(
         warnings.warn(result.message, RuntimeWarning, stacklevel=2)
     return ExtensiveResult(
         tree,
-        result,
+        evolve(result, run=None),
         0.0 - result.value,
         0.0 - result.upper,
         0.0 - result.lower,

@@ -14,8 +14,8 @@ from games.extensive.nodes import Chance, Decision, Rules
 from oracles import Array, Treeplex
 
 MAX_DEPTH = 2000
-_UNPROBED = 20_000  # nodes, below which a walk is quicker than an estimate of its length
-_PROBES = 30, 1000
+_PROBES = {1500: 30, 100_000: 1000}
+"""After so many nodes, so many random paths estimate the size of the whole tree."""
 _TRIMMED = 5
 
 
@@ -86,8 +86,8 @@ class Walk:
             self.nodes += 1
             if self.nodes > max_nodes:
                 raise self._too_large("more")
-            if self.nodes == _UNPROBED:
-                self._probe()
+            if self.nodes in _PROBES:
+                self._probe(_PROBES[self.nodes])
             try:
                 stack += self._visit(state, *position)
             except Exception as error:
@@ -139,14 +139,13 @@ class Walk:
             raise ValueError(f"A payoff is {own}.")
         return own
 
-    def _probe(self) -> None:
+    def _probe(self, count: int) -> None:
         """Refuse a huge game at once, by Knuth's estimate from random paths. Dropping the largest
         few makes the estimate err low."""
-        rng, sizes = np.random.default_rng(0), []
-        for count in _PROBES:
-            sizes += [self._path_estimate(rng) for _ in range(count)]
-            if (size := sum(sorted(sizes)[:-_TRIMMED]) / len(sizes)) > 1.5 * self.max_nodes:
-                raise self._too_large(f"about {size:.0e} or more")
+        rng = np.random.default_rng(0)
+        sizes = sorted(self._path_estimate(rng) for _ in range(count))
+        if (size := sum(sizes[:-_TRIMMED]) / count) > 1.5 * self.max_nodes:
+            raise self._too_large(f"about {size:.0e} or more")
 
     def _path_estimate(self, rng: np.random.Generator) -> float:
         state, width, size = self.rules.root, 1.0, 1.0

@@ -65,7 +65,8 @@ class Supports(Subgame):
 
     def mixtures(self) -> Mixtures:
         first, second = (
-            [(z[k], np.eye(1, len(z), k)[0]) for k in np.flatnonzero(z).tolist()] for z in self.averages()
+            [(z[k], np.eye(1, len(z), k)[0]) for k in np.flatnonzero(z).tolist()]
+            for z in self.averages()
         )
         return first, second
 

@@ -17,6 +17,7 @@ from oracles import Array, Linear, Simplex
 from players import FollowTheLeader, PredictiveRegretMatchingPlus
 
 _PENALTY = 100  # a range this many times the bracket of the value is set by penalties
+_SPARSE_PENALTY = 1000  # times a typical entry, which heavy tails alone seldom reach
 
 
 def solve_matrix(
@@ -66,7 +67,7 @@ def solve_matrix(
     else:
         # Zeros alone can make the bracket narrow, which is no sign of a penalty.
         size = max(bracket, float(np.median(np.abs(matrix.data))) if matrix.nnz else 0.0)
-        size = size if 0 < size < spread / _PENALTY else spread
+        size = size if 0 < size < spread / _SPARSE_PENALTY else spread
         game = sparse_game(matrix, size, tol, rounds, exact_finish)
         result = game.play(rounds, tol * size, check_every=CHECK_EVERY)
     if not result.converged:

@@ -14,26 +14,47 @@ from attrs import define, evolve, field, frozen
 from games.loss import Loss
 from games.responses.double_oracle import double_oracle
 from games.result import Result
-from oracles import Action, Array, Objective, Oracle
+from oracles import Action, Array, Objective, Oracle, SolverError
 
 Mixed = list[tuple[float, Any]]
+_SLACK = 1e-4  # of the known actions' range, by which a solver's tolerance may leave a response
 
 
 @frozen(eq=False)
 class Found(Oracle):
     """The mixtures of the `actions` that `respond` has returned, with room for `size` of them."""
 
+    name: str
     respond: Callable[[Mixed], Any]
     actions: list[Any]
     size: int = field()
     exact: bool = field()
+    trailed: list[bool] = field(factory=list)
+    """Whether a known action beat each response, leaving out the calls at which all were equal."""
 
     def center(self) -> Array:
         return np.eye(1, self.size)[0]
 
     def minimize(self, objective: Any, previous: Action | None = None, rng: Any = None) -> Array:
-        self.actions.append(self.respond(objective.other.mixed(objective.shares)))
-        return np.eye(1, self.size, len(self.actions) - 1)[0]
+        response = self.respond(objective.other.mixed(objective.shares))
+        self.actions.append(response)
+        losses = objective.gradient(np.ones(len(self.actions)))
+        best, rounding = int(losses.argmin()), 1e-9 * objective.size
+        if np.ptp(losses) > rounding:
+            self.trailed.append(losses[-1] - losses[best] > _SLACK * np.ptp(losses) + rounding)
+            if self.exact and self.trailed[-1]:
+                raise self.fault(
+                    f"returned {response!r:.200}, but {self.actions[best]!r:.200} does better"
+                )
+        # Among equals the first stands, so that a repeat is listed only once.
+        return np.eye(1, self.size, best)[0]
+
+    def fault(self, what: str) -> SolverError:
+        """The error for responses that are not best."""
+        return SolverError(
+            f"{self.name} {what}. best_x must minimise the expected loss, and best_y must maximise"
+            f" it."
+        )
 
     def mixed(self, shares: Array) -> Mixed:
         """The pairs of a probability and an action, the likeliest first."""
@@ -53,9 +74,15 @@ class Against(Objective):
     def gradient(self, x: Array) -> Array:
         """Only where x has mass, since the other actions may not have been found."""
         slope, theirs = np.zeros(len(x)), np.flatnonzero(self.shares).tolist()
+        shares = self.shares[theirs]
         for own in np.flatnonzero(x).tolist():
-            slope[own] = self.shares[theirs] @ [self.entry(own, each) for each in theirs]
+            slope[own] = shares @ [self.entry(own, each) for each in theirs]
         return slope
+
+    @property
+    def size(self) -> float:
+        """That of the losses against the first action, for telling rounding from a fault."""
+        return max(abs(self.entry(0, each)) for each in np.flatnonzero(self.shares).tolist())
 
     def value(self, x: Array) -> float:
         return float(self.gradient(x) @ x)
@@ -105,10 +132,8 @@ def solve_by_responses(
     0.25
     """
     # A round asks for one response, and so may its check.
-    xs, ys = (
-        Found(own, [first], 2 * rounds + 2, exact)
-        for own, first in zip((best_x, best_y), start, strict=True)
-    )
+    xs = Found("best_x", best_x, [start[0]], 2 * rounds + 2, exact)
+    ys = Found("best_y", best_y, [start[1]], 2 * rounds + 2, exact)
 
     @cache
     def entry(i: int, j: int) -> float:
@@ -118,6 +143,9 @@ def solve_by_responses(
 
     game = evolve(double_oracle(PairLoss(entry, (xs, ys)), xs, ys), track_regret=False)
     result = game.play(rounds, tol)
+    for side in xs, ys:
+        if side.trailed and all(side.trailed):
+            raise side.fault("never did as well as its start")
     if not result.converged:
         warnings.warn(result.message, RuntimeWarning, stacklevel=2)
     return evolve(result, x=xs.mixed(result.x), y=ys.mixed(result.y), run=None)

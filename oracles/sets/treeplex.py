@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,6 +90,12 @@ class Treeplex(VectorSet):
             self._checked(losses), self._checked(policy), self.starts, self.parents
         )
 
+    @cached_property
+    def policies(self) -> Simplices:
+        """The set of the policies."""
+        return Simplices(self.sizes)
+
+    @cached_property
     def equations(self) -> Equations:
         """The set is {x ≥ 0, E·x = totals}."""
         later = np.flatnonzero(self.parents >= 0)
@@ -101,7 +107,7 @@ class Treeplex(VectorSet):
     def constrain(self, x: Any) -> list[Any]:
         from scipy.sparse import csr_array
 
-        rows, columns, signs, totals = self.equations()
+        rows, columns, signs, totals = self.equations
         return [x >= 0, csr_array((signs, (rows, columns))) @ x == totals]
 
     def bounding_box(self) -> tuple[Array, Array]:

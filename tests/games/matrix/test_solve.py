@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.optimize import linprog
 
-from benchmarks.matrices import FAMILIES
+from benchmarks.matrices import FAMILIES, SPARSE_FAMILIES
 from games import solve_matrix
 
 rng = np.random.default_rng(0)
@@ -111,3 +111,15 @@ def test_a_penalty_does_not_loosen_a_sparse_game(size, density):
     A[3, 5] = 1e9
     result = solve_matrix(A)
     assert (result.x @ A.tocsr()).max() - (A.tocsr() @ result.y).min() < 1e-5
+
+
+@pytest.mark.parametrize("family", SPARSE_FAMILIES)
+def test_sparse_dynamics_need_no_finish(family):
+    A = SPARSE_FAMILIES[family](np.random.default_rng(0), 900, 900)
+    assert certified(A, exact_finish=False, rounds=15_000).restarted_from == "the last actions"
+
+
+def test_a_sparse_game_on_which_highs_would_hang():
+    A = FAMILIES["sparse"](np.random.default_rng(1), 4000, 4000)
+    result = solve_matrix(A)
+    assert (result.x @ A).max() - (A @ result.y).min() <= 1e-6 * (A.max() - A.min())
