@@ -48,7 +48,7 @@ class AdaBoostM1(BoostedClassifier, Sequential):
     _votes: ClassVar[bool] = True
 
     def _boost(self, sample: TrainingSet, rng: np.random.Generator) -> dict[str, Any]:
-        (X, y, weights), held = self._split(sample, rng)
+        (X, y, weights, _), held = self._split(sample, rng)
         functions, classes = self._functions(Gini()), sample.classes
         if isinstance(functions, Estimator) and is_regressor(functions.estimator):
             raise PairingError(f"AdaBoostM1 needs a classifier, not {type(self.learner).__name__}.")

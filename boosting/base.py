@@ -1,7 +1,7 @@
 """What all boosters share: reading data, choosing weak learners, and reporting."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
@@ -28,6 +28,8 @@ class TrainingSet(NamedTuple):
     X: Array
     y: Array
     weights: Array
+    labels: Sequence[Table] = ()
+    """The columns of any subgroups."""
 
     @property
     def classes(self) -> int:
@@ -57,18 +59,22 @@ class Booster(GameEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit on X (n, columns), y (n,) and `sample_weight` (n,). X may hold NaN and text."""
+        return self._fit(X, y, sample_weight, [])
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, labels: Sequence[Table]) -> Self:
         check_scalar(self.n_estimators, "n_estimators", Integral, min_val=1)
         table = Table.read(X, "X", vector_allowed=False)
         target = Table.read_labels(self._required(y), "y")
         given = [] if sample_weight is None else [Table.read(sample_weight, "sample_weight")]
-        check_aligned(table, target, *given)
+        check_aligned(table, target, *given, *labels)
         if np.asarray(y).ndim == 2:
             column_or_1d(y, warn=True)  # scikit-learn's warning about a column vector
         weights = read_weights(given[0]) if given else np.ones(len(table))
         used = weights > 0
         table, target, weights = table.take(used), target.take(used), weights[used]
         schema, (y, classes) = Schema.learn(table), self._encode_target(target)
-        sample = TrainingSet(schema.encode(table, allow_nan=True), y, weights / weights.max())
+        X, labels = schema.encode(table, allow_nan=True), [each.take(used) for each in labels]
+        sample = TrainingSet(X, y, weights / weights.max(), labels)
         with using_threads(self.n_jobs):
             fitted = self._boost(sample, np.random.default_rng(self.random_state))
         return self._store(table, fitted | classes | {"schema_": schema})
@@ -138,7 +144,7 @@ class Booster(GameEstimator):
                 f"X has {len(table.columns)} features, but {type(self).__name__} is expecting"
                 f" {self.n_features_in_} features as input."
             )
-        return self.schema_.encode(table, allow_nan=True)
+        return self.schema_.encode(self.schema_.without_unseen(table), allow_nan=True)
 
     def _scores(self, X: Any) -> Array:
         matrix = self._matrix(X)

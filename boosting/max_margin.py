@@ -50,7 +50,7 @@ class MaxMarginBooster(BoostedClassifier):
 
     def _boost(self, sample: TrainingSet, rng: np.random.Generator) -> dict[str, Any]:
         check_scalar(self.tol, "tol", Real, min_val=0)
-        X, y, _ = sample
+        X, y = sample.X, sample.y
         if y.ndim > 1:
             raise ValueError(
                 f"Only binary classification is supported, but y has {len(y)} classes."
@@ -72,13 +72,13 @@ class MaxMarginBooster(BoostedClassifier):
         )
         margin = -result.upper
         if not result.converged:
-            warnings.warn(f"{result.message} (See n_estimators.)", ConvergenceWarning, stacklevel=3)
+            warnings.warn(f"{result.message} (See n_estimators.)", ConvergenceWarning, stacklevel=4)
         elif margin <= 0:
             warnings.warn(
                 "This committee does not separate the classes, and no committee of these weak"
                 " learners has a margin above tol. It may predict no better than chance. Lower tol,"
                 " raise max_depth, or use StagewiseClassifier.",
-                stacklevel=3,
+                stacklevel=4,
             )
         shares = [Stage(stage.functions, stage.weight / result.rounds) for stage in stages.values()]
         return {

@@ -79,7 +79,7 @@ class Validation:
     def add(self, stage: Stage) -> int:
         """Score one more stage, and say how many have come since the best."""
         self._scores = self._scores + stage.weight * self._inputs(stage.functions)
-        _, y, weights = self._held
+        y, weights = self._held.y, self._held.weights
         with np.errstate(over="ignore"):
             losses = self._loss.value(y, self._scores.reshape(y.shape))
             self.losses.append(np.average(losses, weights=weights))

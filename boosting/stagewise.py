@@ -12,18 +12,10 @@ from sklearn.utils import check_scalar
 
 from boosting.base import TrainingSet
 from boosting.classifier import BoostedClassifier
-from boosting.losses import (
-    Absolute,
-    Deviance,
-    Exponential,
-    Huber,
-    MultinomialDeviance,
-    RowLoss,
-    Squared,
-)
+from boosting.losses import CLASSIFICATION, REGRESSION, RowLoss, row_loss
 from boosting.sequential import Sequential
 from boosting.stagewise_game import Rows, stagewise_game
-from oracles import Array, PairingError, Space
+from oracles import Array, Space
 from oracles.trees.model import Trees
 
 
@@ -35,15 +27,6 @@ class Stagewise(Sequential):
     subsample: float = 1.0
     init: str = "constant"
 
-    def _row_loss(self, named: dict[str, RowLoss]) -> RowLoss:
-        if isinstance(self.loss, RowLoss):
-            return self.loss
-        if not (isinstance(self.loss, str) and self.loss in named):
-            raise ValueError(
-                f"loss must be a RowLoss or one of {list(named)}, but is {self.loss!r}."
-            )
-        return named[self.loss]
-
     def _minimize(
         self, loss: RowLoss, sample: TrainingSet, rng: np.random.Generator
     ) -> dict[str, Any]:
@@ -52,7 +35,7 @@ class Stagewise(Sequential):
         )
         if self.init not in ("constant", "zero"):
             raise ValueError(f"init must be 'constant' or 'zero', but is {self.init!r}.")
-        (X, y, weights), held = self._split(sample, rng)
+        (X, y, weights, _), held = self._split(sample, rng)
         base = loss.constant(y, weights) * (self.init == "constant")
 
         # A robust leaf resists outliers only while they are a minority in it.
@@ -66,7 +49,7 @@ class Stagewise(Sequential):
             warnings.warn(
                 "No weak learner beats a constant, so the model is one. Raise max_depth, so that"
                 " the trees can use interactions, or allow smaller leaves and more rows.",
-                stacklevel=4,
+                stacklevel=5,
             )
         return fitted
 
@@ -118,8 +101,7 @@ class StagewiseRegressor(RegressorMixin, Stagewise):
         return self._staged_scores(X)
 
     def _boost(self, sample: TrainingSet, rng: np.random.Generator) -> dict[str, Any]:
-        named = {"squared": Squared(), "absolute": Absolute(), "huber": Huber()}
-        return self._minimize(self._row_loss(named), sample, rng)
+        return self._minimize(row_loss(self.loss, REGRESSION), sample, rng)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -138,10 +120,4 @@ class StagewiseClassifier(BoostedClassifier, Stagewise):
     loss: Any = "deviance"
 
     def _boost(self, sample: TrainingSet, rng: np.random.Generator) -> dict[str, Any]:
-        loss = self._row_loss({"deviance": Deviance(), "exponential": Exponential()})
-        if sample.y.ndim > 1 and not isinstance(loss, Deviance):
-            raise PairingError(
-                f"{type(loss).__name__} loss is for two classes, but y has {len(sample.y)}. Use"
-                " loss='deviance', or AdaBoostM1."
-            )
-        return self._minimize(loss if sample.y.ndim == 1 else MultinomialDeviance(), sample, rng)
+        return self._minimize(row_loss(self.loss, CLASSIFICATION, sample.y), sample, rng)

@@ -35,9 +35,7 @@ class Slope(Annotated):
 
     def refit(self, leaves: Array, count: int, newton: Array) -> Array:
         """The leaves' values on the true loss, given their Newton steps."""
-        if (limit := self.loss.newton_limit) is not None:
-            return np.minimum(np.maximum(newton, -limit), limit)
-        return self.loss.leaf_values(self.y, self.scores, self.weights, leaves, count)
+        return self.loss.stepped(self.y, self.scores, self.weights, leaves, count, newton)
 
 
 @frozen(eq=False)

@@ -18,8 +18,9 @@ from iv.inference.effect_curve import effect_curve
 from iv.model.designed import Designed
 from iv.model.formulas import read_formula
 from iv.report.exports import Exported
-from iv.report.summary import Summarized, Summary
+from iv.report.summary import Summarized
 from oracles import Array
+from saddleplay.summary import Summary
 from saddleplay.tables.table import Table, read_weights
 
 

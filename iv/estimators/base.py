@@ -27,7 +27,6 @@ from iv.model.data import Data, as_operand
 from iv.model.declaration import Condition, Unknown
 from iv.model.problem import Problem
 from iv.model.support import Support
-from iv.report.summary import Summary
 from iv.solution import Settings, Solution
 from iv.solvers import nonlinear, on_moments, on_rows
 from iv.solvers.learned_instruments import reads_many, with_learned_instruments
@@ -41,6 +40,7 @@ from oracles import (
 )
 from oracles.classes.adapter import function_class
 from saddleplay.estimators import GameEstimator
+from saddleplay.summary import Summary
 from saddleplay.threads import one_blas_thread, using_threads
 
 _as_parameters = dataclass(kw_only=True, eq=False, repr=False)

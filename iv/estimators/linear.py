@@ -16,9 +16,9 @@ from iv.model.data import Data
 from iv.model.instrumented import require_identified_line
 from iv.model.problem import Problem
 from iv.report.exports import Exported
-from iv.report.summary import Summary
 from iv.solution import Settings, Solution
 from oracles import Array, Features
+from saddleplay.summary import Summary
 
 _SURELY_STRONG = 1000.0  # an F that no allowance for leverage would take below ten
 _CHOICES = {"method": ("auto", "2sls", "jackknife"), "cov_type": ("jackknife", "hc0")}

@@ -15,9 +15,9 @@ from iv.model.declaration import Condition, Instruments, Unknown
 from iv.model.instrumented import require_identified_line
 from iv.model.problem import Problem
 from iv.regression.partialling import Partialling
-from iv.report.summary import Summary
 from iv.solution import Settings, Solution
 from oracles import Array, Features, FunctionClass
+from saddleplay.summary import Summary
 
 
 class NonlinearEquation(SingleEquation):

@@ -11,8 +11,9 @@ from scipy.special import ndtr, stdtrit
 
 from iv.inference.setup import Setup
 from iv.report.plots import plot_band
-from iv.report.summary import Summarized, Summary
+from iv.report.summary import Summarized
 from oracles import Array
+from saddleplay.summary import Summary
 
 _DRAWS = 4000
 _WEAK_NOTE = "Where the instruments are weak, no band is drawn. An effect still gets an interval."

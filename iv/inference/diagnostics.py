@@ -18,10 +18,11 @@ from iv.inference.setup import Setup
 from iv.model.equation import ControlFunctions, Equation
 from iv.regression.partialling import Partialling
 from iv.regression.rank_powers import RankPowers
-from iv.report.summary import Summarized, Summary
+from iv.report.summary import Summarized
 from oracles import Array
 from saddleplay.linalg import effective_rows, whiten
 from saddleplay.slices import some_rows
+from saddleplay.summary import Summary
 from saddleplay.tasks import run_tasks
 from saddleplay.threads import one_blas_thread
 

@@ -12,8 +12,9 @@ from iv.estimators.coefficients import WEAK_NOTE, Coefficients
 from iv.estimators.score_tests import ScoreTest
 from iv.report.exports import Exported
 from iv.report.plots import plot_effect
-from iv.report.summary import Summarized, Summary
+from iv.report.summary import Summarized
 from oracles import Array
+from saddleplay.summary import Summary
 
 _FEW_NOTE = "The instruments vary in too few rows or clusters to bound the effect at this level."
 

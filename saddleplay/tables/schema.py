@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable
 from functools import cached_property
 from itertools import count, repeat
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from saddleplay.arrays import Array
 from saddleplay.tables.table import Table, in_order, levels_of
@@ -127,6 +128,29 @@ class Schema:
             parts = (_expand(table, positions[k], levels, used) for k, levels in self._encoded)
             matrix = np.column_stack([np.zeros((len(table), 0)), *parts])
         return table.complete(matrix, [positions[k] for k in self.origins], used, allow_nan)
+
+    def without_unseen(self, table: Table) -> Table:
+        """With the categories that the fit never saw as missing. One that its column does not
+        declare may be a misspelling, so it gets a warning."""
+        for position, levels in zip(self.locate(table), self.levels, strict=True):
+            column = table.columns[position]
+            if levels is None or column.dtype != object:
+                continue
+            if unseen := set(column).difference(levels, [None]):
+                metadata: Any = column.dtype.metadata or {"levels": ()}
+                if strange := unseen.difference(metadata["levels"]):
+                    warnings.warn(
+                        f"{table.title(position)} has the category {min(strange, key=str)!r},"
+                        f" which the fit"
+                        " never saw. It is treated as missing.",
+                        stacklevel=5,
+                    )
+                columns = list(table.columns)
+                columns[position] = np.array(
+                    [None if each in unseen else each for each in column], object
+                )
+                table = evolve(table, columns=columns)
+        return table
 
     def locate(self, table: Table) -> list[int]:
         """Where a table has each column: by name if both have names."""

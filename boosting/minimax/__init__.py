@@ -1,0 +1,1 @@
+"""Learners against an adversary who reweights the rows."""
