@@ -17,7 +17,9 @@ from benchmarks.timing import header, row, timed
 from boosting.minimax import multipliers, reweighting
 from oracles import Linear
 
-FIRST_SEED = int(sys.argv[-1]) if sys.argv[-1].isdigit() else 100  # the defaults were chosen below it
+FIRST_SEED = (
+    int(sys.argv[-1]) if sys.argv[-1].isdigit() else 100
+)  # the defaults were chosen below it
 TEST_ROWS = 100_000
 RISKS = {
     "3 subgroups in conflict": (designs.regression, b.WorstSubgroup()),
@@ -71,11 +73,20 @@ def risks():
 def costs():
     sizes = 2000, 20_000, 200_000, 1_000_000
     header("Design", *(f"{n:,}" for n in sizes))
-    for name in "3 subgroups in conflict", "10 in conflict", "3 in conflict, classes", "Worst tenth, skewed", "χ² ball, skewed":
+    for name in (
+        "3 subgroups in conflict",
+        "10 in conflict",
+        "3 in conflict, classes",
+        "Worst tenth, skewed",
+        "χ² ball, skewed",
+    ):
         (design, over), cells = RISKS[name], []
         for X, y, groups in (design(0, n) for n in sizes):
             ours, plain = pair(y, over)
-            cells.append(timed(partial(ours.fit, X, y, subgroups=groups))[0] / timed(partial(plain.fit, X, y))[0])
+            cells.append(
+                timed(partial(ours.fit, X, y, subgroups=groups))[0]
+                / timed(partial(plain.fit, X, y))[0]
+            )
         row(name, *cells)
 
 
@@ -99,7 +110,11 @@ def scored(chosen, y, groups, odds):
 
 def ours(odds, X, y, groups):
     constraint = (b.EqualizedOdds if odds else b.DemographicParity)(0.02)
-    return b.ConstrainedClassifier(constraint=constraint, random_state=0).fit(X, y, subgroups=groups).predict
+    return (
+        b.ConstrainedClassifier(constraint=constraint, random_state=0)
+        .fit(X, y, subgroups=groups)
+        .predict
+    )
 
 
 def peer(odds, X, y, groups):
@@ -107,7 +122,9 @@ def peer(odds, X, y, groups):
     from fairlearn import reductions
     from lightgbm import LGBMClassifier
 
-    constraint = (reductions.EqualizedOdds if odds else reductions.DemographicParity)(difference_bound=0.01)
+    constraint = (reductions.EqualizedOdds if odds else reductions.DemographicParity)(
+        difference_bound=0.01
+    )
     model = reductions.ExponentiatedGradient(LGBMClassifier(verbose=-1, n_jobs=1), constraint)
     return partial(model.fit(X, 1 * y, sensitive_features=groups).predict, random_state=0)
 
@@ -127,23 +144,44 @@ def fairness():
     for name in 2, 10, *designs.REAL:
         for odds in False, True:
             label = name if name in designs.REAL else f"Simulated, {name} subgroups"
-            row(label, "Odds" if odds else "Parity", *outcome(ours, name, odds), *outcome(peer, name, odds))
+            row(
+                label,
+                "Odds" if odds else "Parity",
+                *outcome(ours, name, odds),
+                *outcome(peer, name, odds),
+            )
 
 
 def ablations():
     names = "3 subgroups in conflict", "3 alike, one noisy", "10 alike", "Worst tenth, symmetric"
     header("Change", *names)
-    for name, value in [("_FLOOR", reweighting._FLOOR), ("_FLOOR", 0), ("_WARM_UP", 0), ("_FULL_SAY", 1)]:
+    for name, value in [
+        ("_FLOOR", reweighting._FLOOR),
+        ("_FLOOR", 0),
+        ("_WARM_UP", 0),
+        ("_FULL_SAY", 1),
+    ]:
         with patch.object(reweighting, name, value):
             row(f"{name} = {value}", *(risk_ratio(each, 2000) for each in names))
     cases = (2, False), (10, True), ("Card", False)
     header("Change", *(f"{name}: {what}" for name, _ in cases for what in ("error", "gap")))
-    for name, value in [("_SLACK", multipliers._SLACK), ("_SLACK", 0), ("_PROPORTIONAL", 1e-9), ("_MOST_GAIN", 1), ("_PRICE", 0)]:
+    for name, value in [
+        ("_SLACK", multipliers._SLACK),
+        ("_SLACK", 0),
+        ("_PROPORTIONAL", 1e-9),
+        ("_MOST_GAIN", 1),
+        ("_PRICE", 0),
+    ]:
         with patch.object(multipliers, name, value):
             row(f"{name} = {value}", *(cell for case in cases for cell in outcome(ours, *case)[1:]))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for section in [each for each in sys.argv[1:] if not each.isdigit()] or ["risks", "costs", "fairness", "ablations"]:
+    for section in [each for each in sys.argv[1:] if not each.isdigit()] or [
+        "risks",
+        "costs",
+        "fairness",
+        "ablations",
+    ]:
         globals()[section]()

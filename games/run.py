@@ -140,7 +140,7 @@ class Run:
             gap=gap,
             certified=certified,
             assumes_convexity=proven and not certified,
-            converged=tol is not None and (gap if self.error is None else self.error) <= tol,
+            converged=tol is not None and bool((gap if self.error is None else self.error) <= tol),
             error=self.error,
             tol=tol,
             rounds=self.rounds,

@@ -7,8 +7,8 @@ import numpy as np
 from oracles import Array
 
 _SWEEPS = 10  # as in PDLP
-_POWERS = 60
-_MARGIN = 1.02  # since the power method approaches the norm from below
+_STEPS = 60
+_MARGIN = 1.02  # since the estimate approaches the norm from below
 
 
 def equilibrate(matrix: Any) -> tuple[Array, Array]:
@@ -38,12 +38,17 @@ def strengths(matrix: Any, on_simplices: bool = False) -> tuple[Array, Array]:
         (matrix, columns, rows, on_simplices / rows / np.linalg.norm(1 / rows)),
         (matrix.T, rows, columns, on_simplices / columns / np.linalg.norm(1 / columns)),
     ]
-    vector, norm = np.random.default_rng(0).normal(size=len(columns)), 0.0
-    for step in range(_POWERS):
+    # Golub and Kahan's bidiagonalisation, whose norm nears the matrix's far sooner than powers do.
+    last: Any
+    vector, last, lengths = np.random.default_rng(0).normal(size=len(columns)), 0.0, [0.0]
+    vector -= sides[1][3] * (sides[1][3] @ vector)
+    vector /= np.linalg.norm(vector) or 1.0
+    for step in range(_STEPS):
         factor, before, after, fixed = sides[step % 2]
-        vector = factor @ (vector / before) / after
-        vector -= fixed * (fixed @ vector)
-        norm = float(np.linalg.norm(vector))
-        vector /= norm or 1.0
-    norm = _MARGIN * norm if norm > 1e-9 else 1.0
+        found = factor @ (vector / before) / after - lengths[-1] * last
+        found -= fixed * (fixed @ found)
+        if (length := float(np.linalg.norm(found))) < 1e-9:
+            break
+        vector, last, lengths = found / length, vector, [*lengths, length]
+    norm = _MARGIN * (np.linalg.eigvalsh(np.diag(lengths, -1))[-1] or 1.0)
     return norm * rows**2, norm * columns**2

@@ -15,8 +15,9 @@ from games.game import ZeroSumGame
 from games.rebalancing import CHECK_EVERY, Rebalancing, Tuning, Units
 from games.scaling import strengths
 from games.weights import Last
-from oracles import Array, Linear, Oracle
+from oracles import Array, Linear, Oracle, PairingError, Quadratic
 from oracles.convexity import watch_convexity
+from oracles.sets.vectors import VectorSet
 from players import HalpernDescent, HalpernResponse
 
 _GROUPS = 64  # coordinates share a probe of the curvature only if they are this far apart
@@ -65,7 +66,13 @@ def primal_dual(loss: LagrangianLoss, domain: Oracle) -> ZeroSumGame:
     array([0.5])
     """
     loss.check_domain(domain)
-    x, y = loss.conditions.floors(domain).center, np.zeros(loss.multipliers.size)
+    probe = Quadratic(np.ones(domain.size), np.zeros(domain.size))
+    if isinstance(domain, VectorSet) and domain.closed_form(probe) is None:
+        raise PairingError(
+            f"Every round projects onto the domain, which for {type(domain).__name__} would take a"
+            " call to cvxpy. Use a Box, and give the rest of the set as constraints."
+        )
+    x, y = loss.conditions.frame(domain).center, np.zeros(loss.multipliers.size)
     units = _units(loss, domain, x, y, None)
     # The sizes of the costs and of the limits are a first guess at those of y and of x.
     costs = np.sum(loss.objective.gradient(x) ** 2 / units.x)
@@ -124,7 +131,9 @@ def solve_constrained(
         for each in (loss.objective, *loss.constraints):
             watch_convexity(domain, each, x, rng)
         found = loss.conditions.at(domain, x, y)
-    is_finite = bool(np.isfinite(result.lower))
+    # Limits that stand for infinity make the true bound useless.
+    slack = abs(loss.objective.value(x) - found.dual) + tol * abs(found.dual)
+    is_tight = bool(result.lower >= found.dual - 100 * slack > -np.inf)
     message = _message(found, tol, result.rounds)
     if not result.converged:
         warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -133,8 +142,8 @@ def solve_constrained(
         multipliers=y,
         objective=loss.objective.value(x),
         violation=float(loss.violations(x).max()),
-        dual_bound=result.lower if is_finite else found.dual,
-        bound_is_proven=is_finite and loss.transparent(x, y),
+        dual_bound=result.lower if is_tight else found.dual,
+        bound_is_proven=is_tight and loss.transparent(x, y),
         error=found.error,
         converged=result.converged,
         rounds=result.rounds,

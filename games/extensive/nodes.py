@@ -25,7 +25,7 @@ class Chance(NamedTuple):
 
     def weighted(self) -> list[tuple[Any, float]]:
         """The outcomes that can happen, each with its probability."""
-        if not isinstance(self.outcomes, Mapping):
+        if not hasattr(self.outcomes, "items"):  # as a pandas Series has, too
             outcomes = list(self.outcomes)
             if not outcomes:
                 raise ValueError("A Chance node has no outcomes.")

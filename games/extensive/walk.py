@@ -118,17 +118,18 @@ class Walk:
 
     def _payoff(self, node: Any) -> float:
         """Player 0's. The two may sum to any constant."""
-        if isinstance(node, list | tuple | np.ndarray) and len(node) == 2:
+        node = node.tolist() if isinstance(node, np.ndarray | np.generic) else node
+        if isinstance(node, list | tuple) and len(node) == 2:
             own, other = float(node[0]), float(node[1])
             self._total = own + other if self._total is None else self._total
-            if not abs(own + other - self._total) <= 1e-9 * (
+            if not abs(own + other - self._total) <= 1e-7 * (
                 abs(own) + abs(other) + abs(self._total)
             ):
                 raise ValueError(
-                    f"The game is not zero-sum: its payoffs sum to {self._total:.6g} at one end,"
-                    f" and to {own + other:.6g} at another."
+                    f"The game is not zero-sum: its payoffs sum to {self._total:.9g} at one end,"
+                    f" and to {own + other:.9g} at another."
                 )
-        elif isinstance(node, Real | np.bool_):
+        elif isinstance(node, Real):
             own = float(node)
         else:
             raise TypeError(

@@ -17,7 +17,7 @@ from oracles import Array, Linear, Simplex
 from players import FollowTheLeader, PredictiveRegretMatchingPlus
 
 _PENALTY = 100  # a range this many times the bracket of the value is set by penalties
-_SPARSE_PENALTY = 1000  # times a typical entry, which heavy tails alone seldom reach
+_SPARSE_PENALTY = 1000  # times the mean entry in play, which heavy tails alone seldom reach
 
 
 def solve_matrix(
@@ -65,15 +65,24 @@ def solve_matrix(
         game = _dense_game(matrix, finish if exact_finish else None)
         result = game.play(rounds, tol * (high - low), min_rounds=1 + is_whole)
     else:
-        # Zeros alone can make the bracket narrow, which is no sign of a penalty.
-        size = max(bracket, float(np.median(np.abs(matrix.data))) if matrix.nnz else 0.0)
-        size = size if 0 < size < spread / _SPARSE_PENALTY else spread
-        game = sparse_game(matrix, size, tol, rounds, exact_finish)
-        result = game.play(rounds, tol * size, check_every=CHECK_EVERY)
+        result = _solve_sparse(matrix, spread, tol, rounds, exact_finish)
     if not result.converged:
         warnings.warn(result.message, RuntimeWarning, stacklevel=2)
     shifted = {name: getattr(result, name) + offset for name in ("value", "lower", "upper")}
     return evolve(result, run=None, **shifted)
+
+
+def _solve_sparse(matrix: Any, size: float, tol: float, rounds: int, races: bool) -> Result:
+    """Zeros can make the bracket narrow, so only a solution shows which entries matter. If those
+    are far smaller than `size`, the game is solved again on their scale."""
+    game = sparse_game(matrix, size, tol, rounds, races)
+    result = game.play(rounds, tol * size, check_every=CHECK_EVERY)
+    entries = matrix.tocoo()
+    chances = result.x[entries.row] * result.y[entries.col] * (entries.data != 0)
+    typical = chances @ np.abs(entries.data) / (chances.sum() or 1.0)
+    if result.converged and result.gap > tol * typical > 0 and typical < size / _SPARSE_PENALTY:
+        return _solve_sparse(matrix, typical, tol, rounds, races)
+    return result
 
 
 def _dense_game(matrix: Array, finish: ExactFinish | None) -> ZeroSumGame:

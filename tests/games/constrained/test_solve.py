@@ -2,6 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.linalg import null_space
 from scipy.optimize import linprog
 
 from benchmarks.programmes import random_programme
@@ -14,8 +15,19 @@ from games import (
     solve_constrained,
     solve_exactly,
 )
+from games.scaling import strengths
 from games.testing import check_loss
-from oracles import Box, DenseQuadratic, Entropy, PairingError, Quadratic, Simplex, Smooth, Space
+from oracles import (
+    Box,
+    DenseQuadratic,
+    Entropy,
+    PairingError,
+    Permutations,
+    Quadratic,
+    Simplex,
+    Smooth,
+    Space,
+)
 from players import Extragradient, OptimisticGradientDescent
 
 rng = np.random.default_rng(0)
@@ -113,3 +125,43 @@ def test_the_loss_is_convex_concave():
 def test_bad_input_names_the_cause(constraints, cause):
     with pytest.raises((ValueError, PairingError), match=cause):
         solve_constrained(q, Space(N), **constraints)
+
+
+@pytest.mark.parametrize("lower", [1e-9, 1e-6, 1])
+def test_a_steep_start_does_not_loosen_the_test(lower):
+    a = np.array([1e4, 4e4])
+    cost = Smooth(lambda x: np.sum(a / x + x), lambda x: 1 - a / x**2)
+    result = solve_constrained(cost, Box(2, lower, np.inf), A_ub=[[1, 1]], b_ub=[150])
+    assert result.x == pytest.approx([50, 100], rel=1e-4)
+
+
+def test_dates_do_not_loosen_the_constraints():
+    now, after = 1.8e9, {"A_ub": [[1, -1]], "b_ub": [-3000]}
+    assert solve_constrained([-1, 1], Box(2, now, now + 9000), **after).objective == pytest.approx(
+        3000, abs=1
+    )
+    with pytest.warns(RuntimeWarning, match="Did not converge"):
+        solve_constrained([-1, 1], Box(2, now, now + 600), rounds=1000, **after)
+
+
+def test_a_disc_far_from_the_origin():
+    center = np.array([1e3, 1e4])
+    disc = Smooth(lambda x: np.sum((x - center) ** 2) - 1, lambda x: 2 * (x - center))
+    result = solve_constrained([0.6, 0.8], Space(2), constraints=[disc])
+    assert result.x - center == pytest.approx([-0.6, -0.8], abs=0.02)
+
+
+@pytest.mark.parametrize("on_simplices", [False, True])
+def test_the_steps_are_stable_and_nearly_the_longest(on_simplices):
+    for seed in range(200):
+        matrix = np.random.default_rng(seed).normal(size=(60, 40)) + seed % 2
+        roots = np.sqrt(np.concatenate(strengths(matrix, on_simplices)))
+        left, right = (np.diag(1 / own) for own in np.split(roots, [60]))
+        if on_simplices:
+            left, right = (null_space([own.diagonal()]).T @ own for own in (left, right))
+        assert 0.97 < np.linalg.norm(left @ matrix @ right.T, 2) < 1
+
+
+def test_a_domain_that_only_cvxpy_projects_onto_is_refused():
+    with pytest.raises(PairingError, match="call to cvxpy"):
+        solve_constrained(np.ones(9), Permutations(3), A_ub=np.ones((1, 9)), b_ub=[5])

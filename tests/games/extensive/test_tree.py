@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from games import Chance, Decision, ExtensiveGame, solve_extensive, solve_matrix
@@ -29,7 +30,7 @@ def test_actions_are_matched_by_name_and_forced_moves_are_certain():
     def rules(history):
         match history:
             case ():
-                return Chance({"left": 0.25, "right": 0.75, "never": 0})
+                return Chance(pd.Series({"left": 0.25, "right": 0.75, "never": 0}))
             case (side,):
                 return Decision(0, "pick", ["a", "b"] if side == "left" else ["b", "a"])
             case (_, _):

@@ -123,3 +123,11 @@ def test_a_sparse_game_on_which_highs_would_hang():
     A = FAMILIES["sparse"](np.random.default_rng(1), 4000, 4000)
     result = solve_matrix(A)
     assert (result.x @ A).max() - (A @ result.y).min() <= 1e-6 * (A.max() - A.min())
+
+
+def test_penalties_may_be_most_of_a_sparse_games_entries():
+    A = FAMILIES["sparse"](np.random.default_rng(0), 600, 600).tolil()
+    A[:12] = 1e9
+    result, without = solve_matrix(A), solve_matrix(A[12:])
+    assert result.value == pytest.approx(without.value, abs=2e-5)
+    assert result.gap < 1e-5
