@@ -38,6 +38,7 @@ nav:
       - solvers.md
       - regret.md
       - boosting.md
+      - minimax.md
   - Background:
       - mathematics.md
       - design.md

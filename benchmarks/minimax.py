@@ -108,8 +108,8 @@ def scored(chosen, y, groups, odds):
     return np.mean(chosen != y), max(gaps)
 
 
-def ours(odds, X, y, groups):
-    constraint = (b.EqualizedOdds if odds else b.DemographicParity)(0.02)
+def ours(odds, X, y, groups, bound=0.02):
+    constraint = (b.EqualizedOdds if odds else b.DemographicParity)(bound)
     return (
         b.ConstrainedClassifier(constraint=constraint, random_state=0)
         .fit(X, y, subgroups=groups)
@@ -139,17 +139,27 @@ def outcome(fit, name, odds):
 
 
 def fairness():
-    header("Data", "Bound", "Seconds", "Error", "Gap", "fairlearn: seconds", "Error", "Gap")
+    """The last two columns are ours again, with fairlearn's held-out gap as the bound."""
+    scores = "Error", "Gap"
+    header(
+        "Data",
+        "Bound",
+        "Seconds",
+        *scores,
+        "fairlearn: seconds",
+        *scores,
+        "At its gap: error",
+        "Gap",
+    )
     outcome(ours, "Card", False)  # loads the compiled trees
-    for name in 2, 10, *designs.REAL:
+    for name in *designs.REAL, 2, 10:
         for odds in False, True:
-            label = name if name in designs.REAL else f"Simulated, {name} subgroups"
-            row(
-                label,
-                "Odds" if odds else "Parity",
-                *outcome(ours, name, odds),
-                *outcome(peer, name, odds),
+            label, theirs = (
+                name if name in designs.REAL else f"Simulated, {name}",
+                outcome(peer, name, odds),
             )
+            matched = outcome(partial(ours, bound=theirs[2]), name, odds)[1:]
+            row(label, "Odds" if odds else "Parity", *outcome(ours, name, odds), *theirs, *matched)
 
 
 def ablations():
@@ -166,8 +176,8 @@ def ablations():
     cases = (2, False), (10, True), ("Card", False)
     header("Change", *(f"{name}: {what}" for name, _ in cases for what in ("error", "gap")))
     for name, value in [
-        ("_SLACK", multipliers._SLACK),
-        ("_SLACK", 0),
+        ("_TOLERATED", multipliers._TOLERATED),
+        ("_TOLERATED", 0),
         ("_PROPORTIONAL", 1e-9),
         ("_MOST_GAIN", 1),
         ("_PRICE", 0),

@@ -17,7 +17,7 @@ from boosting.minimax.folds import Committees, Folds
 from boosting.minimax.game import Adversary, Standing, play
 from boosting.minimax.population import Population, dealt, label_tables, subgroups_of
 from boosting.minimax.report import Report
-from oracles import Array, Forest, FunctionClass
+from oracles import Array, Forest, FunctionClass, Oracle, Sieve
 from oracles.classes.adapter import function_class
 from saddleplay.summary import Summary
 
@@ -80,6 +80,14 @@ class MinimaxBooster(Booster):
             )
         return function_class(self.learner, self.n_jobs, f"{type(self).__name__}'s learner")
 
+    def _exact(self, rows: Population) -> Oracle | None:
+        """The learner's oracle, if it is exact. Such a class is small, and needs no folds."""
+        functions = self._class()
+        if not isinstance(functions, Sieve):
+            return None
+        oracle = functions.on(rows.X, rows.weights)
+        return oracle if oracle.exact else None
+
     def _dealt(self, rows: Population, rng: np.random.Generator) -> tuple[Population, Folds]:
         rows, numbers = dealt(rows, self.n_folds, rng)
         if len(numbers) < self.n_folds:
@@ -101,7 +109,9 @@ class MinimaxBooster(Booster):
             min(self.learning_rate * len(folds), 1.0),
             max(self.n_estimators // len(folds), 1),
         )
-        if committees.whole:
+        if len(folds) == 1:
+            rate = 1.0
+        elif committees.whole:
             rate, rounds = _WHOLE_SHARE, min(rounds, _WHOLE_ROUNDS)
         return play(
             committees, adversary, base, rate, rounds, random_state=rng, progress=self.verbose

@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from boosting.classifier import BoostedClassifier
 from boosting.minimax.base import MinimaxBooster
 from boosting.minimax.constraints import DemographicParity, FalsePositiveRate, Rate
+from boosting.minimax.folds import Folds
 from boosting.minimax.multipliers import Multipliers
 from boosting.minimax.population import Population
 from boosting.minimax.report import Line, Report, risk_lines
@@ -63,7 +64,10 @@ class ConstrainedClassifier(BoostedClassifier, MinimaxBooster):
             raise ValueError(
                 f"Only binary classification is supported, but y has {len(rows.y)} classes."
             )
-        rows, folds = self._dealt(rows, rng)
+        is_exact = self._exact(rows) is not None
+        rows, folds = (
+            (rows, Folds.of(np.zeros(len(rows.y), int))) if is_exact else self._dealt(rows, rng)
+        )
         rates, notes = self._rates(rows)
         adversary = Multipliers(rows, folds, rates)
         committee, best = self._play(rows, folds, adversary, np.array([rows.weights @ rows.y]), rng)
@@ -76,7 +80,10 @@ class ConstrainedClassifier(BoostedClassifier, MinimaxBooster):
         for note in notes:
             warnings.warn(note, ConstraintWarning, stacklevel=5)
         lines = risk_lines(rows, adversary.mistakes(best.scores), "Error rate")
-        facts = {"Measured on": "held-out rows", "Stages": len(committee.stages)}
+        facts = {
+            "Measured on": "the fitted rows" if is_exact else "held-out rows",
+            "Stages": len(committee.stages),
+        }
         return {
             "committee_": committee,
             "report_": Report(type(self).__name__, facts, bounds + lines, notes),
@@ -141,7 +148,7 @@ def _shortfalls(bounds: Sequence[Line]) -> list[str]:
         if max(each.value - each.high, each.low - each.value) > _CLEAR * each.std_error
     ]
     return [
-        f"These bounds were not met on held-out rows: {_listed(missed)}. They may contradict each"
+        f"These bounds were not met: {_listed(missed)}. They may contradict each"
         f" other."
         " Loosen them, or raise n_estimators."
     ] * bool(missed)

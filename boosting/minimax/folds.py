@@ -33,7 +33,7 @@ _LEAST_CHANCE = 1e-3  # a classifier that is sure and wrong would have an infini
 @frozen(eq=False)
 class Folds:
     """Scores lie end to end: each committee's on its `fitted` rows, and then on its `judged` ones.
-    So every row is judged once."""
+    So every row is judged once. A single fold is both fitted and judged."""
 
     fitted: Array
     judged: Array
@@ -44,7 +44,7 @@ class Folds:
     def of(numbers: Array) -> Folds:
         """From the number of each row's fold."""
         own = [np.flatnonzero(numbers == k) for k in range(numbers.max() + 1)]
-        rest = [np.flatnonzero(numbers != k) for k in range(len(own))]
+        rest = [np.flatnonzero(numbers != k) for k in range(len(own))] if len(own) > 1 else own
         return Folds(
             np.concatenate(rest), np.concatenate(own), spans(map(len, rest)), spans(map(len, own))
         )
@@ -149,7 +149,10 @@ class Committees(Oracle):
 
     def _model(self, lesson: Lesson, output: int, own: slice) -> Quadratic:
         """Newton's quadratic, in the stage or in the whole scores."""
-        slope, curvature = lesson.values[output, own], lesson.curvature[output, own]
+        slope, curvature = (
+            lesson.values.reshape(lesson.scores.shape)[output, own],
+            lesson.curvature[output, own],
+        )
         scores = lesson.scores[output, own]
         if self.whole:
             # A row that is confidently wrong has almost no curvature, and would ask for any step.

@@ -56,7 +56,7 @@ class Taught(Objective):
         return float(self.gradient(x) @ x)
 
     def gradient(self, x: Array) -> Array:
-        slopes = self.lesson.values
+        slopes = self.lesson.values.reshape(self.lesson.scores.shape)
         return np.pad(slopes, ((0, 0), (0, len(x) // len(slopes) - slopes.shape[1]))).ravel()
 
     def __mul__(self, factor: float) -> Taught:
@@ -109,7 +109,7 @@ class Examiner(Player):
         slopes, curvature = (
             np.reshape(each * weights, scores.shape) for each in (slopes, curvature)
         )
-        return Lesson(slopes, curvature, loss, y, scores, weights)
+        return Lesson(slopes.ravel(), curvature, loss, y, scores, weights)
 
     def observe(
         self, state: Any, action: Action, objective: Any, weight: float

@@ -15,15 +15,16 @@ from boosting.minimax.game import Adversary, Verdict
 from boosting.minimax.population import Population, effective_counts
 from oracles import Array
 
-_INTEGRAL, _PROPORTIONAL = 0.5, 1.5
+_INTEGRAL, _PROPORTIONAL = 1.0, 1.5
 """How far a violation of one shifts a subgroup's labels for good, and for this stage alone. The
 second damps the swings that the committees' lag would cause."""
 _GROWTH, _DECAY, _MOST_GAIN = 1.15, 0.7, 30.0
 """A bound's gain grows while it stays violated, since the features may say little about its
 rows."""
-_SLACK = 0.25  # standard errors that a bound gives way, for each unit by which it shifts the labels
-_PRICE = 3.0  # in error rate, of a unit of violation, when the stages are compared
-_TOLERATED = 0.25  # standard errors of violation that cost nothing there
+_PRICE = 100.0  # of a violation when stages are compared, so high that the bounds come first
+_TOLERATED = 0.5
+"""A violation costs nothing there up to this share of the largest that chance would give among so
+many bounds. Otherwise small subgroups would leave only a constant."""
 
 
 class Prices(NamedTuple):
@@ -74,6 +75,7 @@ class Multipliers(Adversary):
         self.contrasts = csr_array((signs, tuple(places)), (len(rates), len(masks)))
         self.involved = abs(self.contrasts)
         self.low, self.high = np.array([(rate.low, rate.high) for rate in rates], float).T
+        self.tolerated = _TOLERATED * (2 * np.log(len(rates))) ** 0.5
         self.rows, self.folds, self.everyone = rows, folds, folds.everyone()
         self.own = self.everyone.max(axis=0)
         self.y, self.weights = rows.y[folds.fitted], rows.weights[folds.fitted]
@@ -101,19 +103,18 @@ class Multipliers(Adversary):
         # Bounds that share a subgroup share its step.
         active = (last.integral != 0) | (violations > 0)
         steps = last.gains / (self.involved @ (self.reach * np.maximum(active @ self.involved, 1)))
-        # What the features cannot move, such as a small subgroup's noise, must not be chased for
-        # ever.
-        shifts = last.integral * np.sqrt(
-            (self.involved @ self.reach) * (self.involved @ (self.reach / self.sizes**2))
+        integral = self._ascended(last.integral, _INTEGRAL * steps, values)
+        # An exact class answers at once, with no lag to damp.
+        multipliers = (
+            self._ascended(integral, _PROPORTIONAL * steps, values)
+            if len(self.folds) > 1
+            else integral
         )
-        seen = values - _SLACK * errors * shifts
-        integral = self._ascended(last.integral, _INTEGRAL * steps, seen)
-        multipliers = self._ascended(integral, _PROPORTIONAL * steps, seen)
         excess = integral - last.integral
         gains = last.gains * np.where(excess * last.excess > 0, _GROWTH, _DECAY)
         prices = Prices(integral, multipliers, gains.clip(1, _MOST_GAIN), values, errors, excess)
         beyond = (
-            (violations - _TOLERATED * errors)
+            (violations - self.tolerated * errors)
             / (self.involved @ self.sizes)
             * self.involved.sum(axis=1)
         )

@@ -20,6 +20,7 @@ _WARM_UP = 0.4
 """The share of the stages that go to the plain risk. What all the rows have in common is best
 learned from all of them, and if they do not conflict, the fit can end there."""
 _FLOOR = 0.1  # the share of the weight that stays where it was, so that no row is ignored
+FEWEST_ROWS = 20  # below which a subgroup's risk is mostly noise
 _FULL_SAY = 200  # rows that a subgroup needs to be given all the weight
 _PERIOD = 4  # stages between tilts, each of which costs about as much as a stage
 _TILT_ROWS = 20_000
@@ -82,8 +83,9 @@ class OverSubgroups(Reweighting):
         super().__init__(loss, rows, folds)
         means = rows.means([each.mask for each in rows.subgroups])
         counts, by_row = effective_counts(means), means.T.tocsr()
+        self.sizable = counts >= min(FEWEST_ROWS, counts.max())
         shares = counts / counts.sum()
-        caps = np.maximum(counts / _FULL_SAY, 2 * shares)
+        caps = np.maximum((counts / _FULL_SAY) ** 2, 2 * shares)
         self.player: Any = OptimisticHedge(CappedSimplex(len(caps), caps), initial=shares)
         self.means, self.spread, self.offsets = (
             by_row[folds.judged].T,
@@ -92,7 +94,9 @@ class OverSubgroups(Reweighting):
         )
 
     def respond(self, state: Any, scores: Array, is_last: bool) -> Verdict:
-        player, gains = self.player, Linear(self.offsets - self.means @ self.losses(scores))
+        risks = self.means @ self.losses(scores) - self.offsets
+        # One outlier in a tiny subgroup would otherwise set the scale of every step.
+        player, gains = self.player, Linear(-np.minimum(risks, risks[self.sizable].max()))
         own, shares = state or (player.start(), player.initial)
         own = player.observe(own, shares, gains, 1.0)
         worst = -gains.value(np.asarray(player.oracle.minimize(gains)))

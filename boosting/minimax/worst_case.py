@@ -21,12 +21,19 @@ from boosting.minimax.convex import Newton, RiskLoss, least_risks
 from boosting.minimax.folds import Folds
 from boosting.minimax.population import Population
 from boosting.minimax.report import Report, risk_lines
-from boosting.minimax.reweighting import OverSet, OverSubgroups, OverTilts, Plain, Reweighting
+from boosting.minimax.reweighting import (
+    FEWEST_ROWS,
+    OverSet,
+    OverSubgroups,
+    OverTilts,
+    Plain,
+    Reweighting,
+)
 from games import ZeroSumGame, double_oracle
-from oracles import Array, Oracle, PairingError, Sieve, Simplex
+from oracles import Array, Oracle, PairingError, Simplex
 
 _MOST_ROUNDS = 1000  # of a double oracle, each of which solves a game of that size
-_FEWEST = 20  # rows, below which a subgroup's risk is mostly noise
+_GUESS = 0.999  # of a guess's risk, above which a classifier has learned nothing
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -50,9 +57,8 @@ class WorstCase(MinimaxBooster):
             )
         if isinstance(over, WorstSubgroup):
             rows.required_subgroups(over)
-        loss, functions = self._row_loss(rows), self._class()
-        is_convex = isinstance(functions, Sieve) and type(loss) in (Squared, Deviance)
-        if is_convex and (oracle := functions.on(rows.X, rows.weights)).exact:
+        loss = self._row_loss(rows)
+        if type(loss) in (Squared, Deviance) and (oracle := self._exact(rows)):
             return self._certified(rows, over, loss, Newton(oracle))
         rows, folds = self._dealt(rows, rng)
         base = loss.constant(rows.y, rows.weights)
@@ -76,10 +82,10 @@ class WorstCase(MinimaxBooster):
             return OverSet(loss, rows, folds, _set_of(over, rows))
         offsets = np.zeros(len(rows.subgroups))
         for k, subgroup in enumerate(rows.subgroups if over.excess else ()):
-            if (count := subgroup.mask.sum()) < _FEWEST:
+            if (count := subgroup.mask.sum()) < FEWEST_ROWS:
                 raise ValueError(
                     f"{subgroup.name} has {count} rows, and a subgroup's own best risk needs"
-                    f" {_FEWEST}. Merge it with another, or use excess=False."
+                    f" {FEWEST_ROWS}. Merge it with another, or use excess=False."
                 )
             own, parts = self._dealt(
                 rows._replace(subgroups=()).take(np.flatnonzero(subgroup.mask)), rng
@@ -115,6 +121,10 @@ class WorstCase(MinimaxBooster):
             rows, over, loss.value(rows.y, result.x.values), offsets, result.upper, facts
         )
 
+    def _guess(self, rows: Population) -> float:
+        """The risk of a score of zero."""
+        return float(rows.weights @ self._row_loss(rows).value(rows.y, np.zeros(rows.y.shape)))
+
     def _reported(
         self,
         rows: Population,
@@ -131,12 +141,19 @@ class WorstCase(MinimaxBooster):
                 for line, subgroup, offset in zip(lines[1:], rows.subgroups, offsets, strict=True)
             ]
             worst, lines = max(line.value for line in excesses), lines + excesses * over.excess
-            if small := [each.name for each in rows.subgroups if each.mask.sum() < _FEWEST]:
+            if small := [each.name for each in rows.subgroups if each.mask.sum() < FEWEST_ROWS]:
                 notes.append(
-                    f"These subgroups have under {_FEWEST} rows, so their risks are mostly noise:"
+                    f"These subgroups have under {FEWEST_ROWS} rows, so their risks are mostly"
+                    f" noise:"
                     f" {', '.join(small)}. Merge them with others."
                 )
-                warnings.warn(notes[0], stacklevel=6)
+        if is_classifier(self) and offsets is None and worst > _GUESS * self._guess(rows):
+            notes.append(
+                "Against so large a set, no model's risk is below that of a guess, so the best"
+                " probabilities are all equal and the labels mean little. Use a smaller set."
+            )
+        for note in notes:
+            warnings.warn(note, stacklevel=7)
         facts = {"Over": getattr(over, "__name__", repr(over)), "Worst-case risk": worst} | facts
         return {"worst_risk_": worst, "report_": Report(type(self).__name__, facts, lines, notes)}
 
