@@ -56,7 +56,7 @@ class Taught(Objective):
         return float(self.gradient(x) @ x)
 
     def gradient(self, x: Array) -> Array:
-        slopes = self.lesson.values.reshape(self.lesson.scores.shape)
+        slopes: Array = self.lesson.values.reshape(self.lesson.scores.shape)
         return np.pad(slopes, ((0, 0), (0, len(x) // len(slopes) - slopes.shape[1]))).ravel()
 
     def __mul__(self, factor: float) -> Taught:

@@ -85,7 +85,7 @@ class OverSubgroups(Reweighting):
         counts, by_row = effective_counts(means), means.T.tocsr()
         self.sizable = counts >= min(FEWEST_ROWS, counts.max())
         shares = counts / counts.sum()
-        caps = np.maximum((counts / _FULL_SAY) ** 2, 2 * shares)
+        caps = np.maximum(self.sizable * counts / _FULL_SAY, 2 * shares)
         self.player: Any = OptimisticHedge(CappedSimplex(len(caps), caps), initial=shares)
         self.means, self.spread, self.offsets = (
             by_row[folds.judged].T,

@@ -197,9 +197,9 @@ class WorstCaseRegressor(RegressorMixin, WorstCase):
     game_, result_
         For an exact class, what `games.verify` takes.
 
-    >>> subgroups = np.arange(1000) % 10 == 0
-    >>> X, y = np.linspace(0, 1, 1000)[:, None], 4.0 * subgroups
-    >>> WorstCaseRegressor(random_state=0).fit(X, y, subgroups=subgroups).predict([[0.5]]).round()
+    >>> subgroups = np.arange(5000) % 10 == 0
+    >>> X, y = np.zeros((5000, 1)), 4.0 * subgroups
+    >>> WorstCaseRegressor(random_state=0).fit(X, y, subgroups=subgroups).predict([[0]]).round()
     array([2.])
     """
 
@@ -220,9 +220,9 @@ class WorstCaseClassifier(BoostedClassifier, WorstCase):
     """`WorstCaseRegressor` for classes. The risk is that of `StagewiseClassifier`'s `loss`, by
     default the log loss, and not the error rate.
 
-    >>> subgroups = np.arange(1000) % 10 == 0
+    >>> subgroups = np.arange(5000) % 10 == 0
     >>> model = WorstCaseClassifier(random_state=0)
-    >>> model.fit(np.zeros((1000, 1)), subgroups, subgroups=subgroups).predict_proba([[0]]).round(1)
+    >>> model.fit(np.zeros((5000, 1)), subgroups, subgroups=subgroups).predict_proba([[0]]).round(1)
     array([[0.5, 0.5]])
     """
 
