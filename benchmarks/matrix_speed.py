@@ -23,7 +23,7 @@ def race(A, gap, settings):
     """Our seconds, and HiGHS's speed as a multiple of them. It is cut off at 40 times a dense
     game's, and at twice a large sparse one's."""
     (m, n), spread = A.shape, A.max() - A.min()
-    solve_matrix(FAMILIES["banded"](np.random.default_rng(0), 1200, 1200), 0.1)  # loads numba
+    solve_matrix(FAMILIES["banded"](np.random.default_rng(0), 1200, 1200), 1e-4)  # loads numba
     ours, result = timed(partial(solve_matrix, A, gap / spread), 0.3)
     assert result.gap <= gap
 
@@ -45,7 +45,7 @@ def dense():
         times = [
             race(A, 1e-6 * (A.max() - A.min()), highs.PIVOTING + highs.FIRST_ORDER) for A in games
         ]
-        row(name, *(f"{1e3 * ours:.3g} ({ratio})" for ours, ratio in times))
+        row(name, *(f"{float(f'{1e3 * ours:.3g}'):g} ({ratio})" for ours, ratio in times))
 
 
 def sparse():

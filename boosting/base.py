@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from oracles import Array, Criterion, Estimator, Forest, PairingError
+from oracles import Array, Criterion, Estimator, Forest, FunctionClass, PairingError
 from oracles.classes.adapter import function_class
 from oracles.trees.model import Trees
 from oracles.trees.regions import Region, regions
@@ -73,7 +73,10 @@ class Booster(GameEstimator):
         used = weights > 0
         table, target, weights = table.take(used), target.take(used), weights[used]
         schema, (y, classes) = Schema.learn(table), self._encode_target(target)
-        X, labels = schema.encode(table, allow_nan=True), [each.take(used) for each in labels]
+        X, labels = (
+            schema.encode(table, allow_nan=self._allows_nan),
+            [each.take(used) for each in labels],
+        )
         sample = TrainingSet(X, y, weights / weights.max(), labels)
         with using_threads(self.n_jobs):
             fitted = self._boost(sample, np.random.default_rng(self.random_state))
@@ -110,6 +113,13 @@ class Booster(GameEstimator):
         gains = np.bincount(origins, self.committee_.importances(len(origins), self._votes))
         return gains / (gains.sum() or 1.0)
 
+    @property
+    def _allows_nan(self) -> bool:
+        """A scikit-learn learner refuses NaN by itself, if it must."""
+        return isinstance(self.learner, Forest | Estimator) or not isinstance(
+            self.learner, FunctionClass
+        )
+
     def _encode_target(self, target: Table) -> tuple[Array, dict[str, Any]]:
         """The sample's y, and any attributes that decode it."""
         return Table.read(target.columns[0], "y").vector(), {}
@@ -144,7 +154,7 @@ class Booster(GameEstimator):
                 f"X has {len(table.columns)} features, but {type(self).__name__} is expecting"
                 f" {self.n_features_in_} features as input."
             )
-        return self.schema_.encode(self.schema_.without_unseen(table), allow_nan=True)
+        return self.schema_.encode(self.schema_.without_unseen(table), allow_nan=self._allows_nan)
 
     def _scores(self, X: Any) -> Array:
         matrix = self._matrix(X)
@@ -158,7 +168,9 @@ class Booster(GameEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         outside = isinstance(self.learner, BaseEstimator)
-        tags.input_tags.allow_nan = not outside or get_tags(self.learner).input_tags.allow_nan
+        tags.input_tags.allow_nan = (
+            self._allows_nan if not outside else get_tags(self.learner).input_tags.allow_nan
+        )
         return tags
 
 

@@ -62,6 +62,6 @@ class Race(Restart):
         played = perf_counter() - clock.start - clock.lost
         if epoch.total < _LEAST_ROUNDS or played < _HEAD_START * clock.likely:
             return 0.0
-        # At their best the gap falls as 1/T², so this is a hopeful guess.
-        growth = min((epoch.gap / self.tol) ** 0.5, self.rounds / epoch.total)
+        # The gap seldom falls faster than 1/T², or slower than 1/T.
+        growth = min((epoch.gap / (self.tol or 1e-300)) ** (2 / 3), self.rounds / epoch.total)
         return _SHARE * played * max(growth - 1, 1)

@@ -21,7 +21,7 @@ second share of all the rounds."""
 _SHORTEST = 8  # rounds, before which the distances travelled say little
 _MOST_CHANGE = 100.0  # in the ratio of those distances, as one side may not have moved
 _EXTREME = 1e40  # where an infeasible or a kinked problem would run on to an overflow
-_LEASH = 10.0
+_LEASH = 10.0  # how far a curved problem's balance may stray from the ratio of the sides' sizes
 _STALE = 8.0  # an epoch ends if some step could be this many times longer
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 from sklearn.utils import Tags
 
 from boosting.classifier import BoostedClassifier
@@ -72,14 +73,21 @@ class ConstrainedClassifier(BoostedClassifier, MinimaxBooster):
         adversary = Multipliers(rows, folds, rates)
         committee, best = self._play(rows, folds, adversary, np.array([rows.weights @ rows.y]), rng)
         prices = best.verdict.state
+        committee = evolve(committee, base=committee.base - prices.threshold)
         bounds = [
             Line(rate.name, _rows_of(rate), float(value), float(error), rate.low, rate.high)
             for rate, value, error in zip(rates, prices.values, prices.errors, strict=True)
         ]
         notes += _shortfalls(bounds)
+        if np.ptp(1 * (best.scores > prices.threshold)) == 0:
+            notes.append(
+                "The best classifier found within the bounds predicts one class for every row."
+                " Loosen"
+                " them, or add columns that tell more rows apart."
+            )
         for note in notes:
             warnings.warn(note, ConstraintWarning, stacklevel=5)
-        lines = risk_lines(rows, adversary.mistakes(best.scores), "Error rate")
+        lines = risk_lines(rows, adversary.mistakes(best.scores, prices.threshold), "Error rate")
         facts = {
             "Measured on": "the fitted rows" if is_exact else "held-out rows",
             "Stages": len(committee.stages),
@@ -123,11 +131,15 @@ class ConstrainedClassifier(BoostedClassifier, MinimaxBooster):
 def _checked(rate: Any, rows: int) -> Rate:
     if not isinstance(rate, Rate):
         raise TypeError(f"A constraint must give some Rates, but gave {rate!r:.100}.")
-    for each in rate.among, rate.versus:
-        if each is not None and (np.shape(each) != (rows,) or not np.isfinite(each).all()):
+    for each, kinds in (rate.among, "b"), (rate.versus, "b"), (rate.times, "fiu"):
+        fits = isinstance(each, np.ndarray) and each.shape == (rows,) and each.dtype.kind in kinds
+        if each is not None and not (
+            fits and np.isfinite(each).all() and (kinds == "b" or each.any())
+        ):
             raise ValueError(
-                f"{rate.name} needs a finite value for each of the {rows:,} rows that the"
-                f" constraint is given."
+                f"{rate.name} needs boolean arrays, and for `times` finite numbers, with an entry"
+                f" for each"
+                f" of the {rows:,} rows that the constraint is given. There, y is ±1."
             )
     if not rate.low <= rate.high:
         raise ValueError(f"{rate.name} cannot lie between {rate.low} and {rate.high}.")

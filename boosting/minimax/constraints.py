@@ -17,8 +17,8 @@ from oracles import Array
 class Rate(NamedTuple):
     """low ≤ (the share predicted positive `among` some rows) − (that share `versus` others) ≤ high.
 
-    `among` and any `versus` are masks of shape (n,). Numbers in place of a mask also multiply each
-    row's prediction, which is 0 or 1, so any linear constraint is a `Rate`.
+    `among` and any `versus` are boolean masks of shape (n,). With `times`, of shape (n,), each
+    row's prediction of 0 or 1 is first multiplied by that, so any linear constraint is a `Rate`.
     """
 
     name: str
@@ -26,6 +26,7 @@ class Rate(NamedTuple):
     versus: Array | None = None
     low: float = -np.inf
     high: float = np.inf
+    times: Array | None = None
 
 
 @frozen

@@ -117,8 +117,12 @@ class Committees(Oracle):
     @staticmethod
     def of(functions: FunctionClass, rows: Population, folds: Folds) -> Committees:
         """The class, on each fold's rows."""
-        parts = (folds.fitted[at] for at in folds.fitted_spans)
-        oracles = [functions.on(rows.X.take(at, axis=0), rows.weights[at]) for at in parts]
+        parts = [folds.fitted[at] for at in folds.fitted_spans]
+        if isinstance(functions, Forest):
+            trees: Any = functions.on(rows.X, rows.weights)
+            oracles = [trees.take(at) for at in parts]
+        else:
+            oracles = [functions.on(rows.X[at], rows.weights[at]) for at in parts]
         inputs = [Inputs(rows.X.take(folds.judged[at], axis=0)) for at in folds.judged_spans]
         classifies = isinstance(functions, Estimator) and is_classifier(functions.estimator)
         size = len(np.atleast_2d(rows.y)) * (len(folds.fitted) + len(folds.judged))

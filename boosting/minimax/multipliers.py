@@ -21,6 +21,7 @@ second damps the swings that the committees' lag would cause."""
 _GROWTH, _DECAY, _MOST_GAIN = 1.15, 0.7, 30.0
 """A bound's gain grows while it stays violated, since the features may say little about its
 rows."""
+_REACH, _GOLDEN = 0.6, 0.618034  # the other thresholds fill ± the first, in steps of the second
 _PRICE = 100.0  # of a violation when stages are compared, so high that the bounds come first
 _TOLERATED = 0.5
 """A violation costs nothing there up to this share of the largest that chance would give among so
@@ -28,15 +29,18 @@ many bounds. Otherwise small subgroups would leave only a constant."""
 
 
 class Prices(NamedTuple):
-    """For each bound: the multiplier's lasting part and the whole of it, both signed, its gain, the
-    bounded value, and its standard error."""
+    """For each bound: the multiplier's lasting part and the whole of it, both signed, its gain, its
+    last change, and the bounded value with its standard error. Those two are for a classifier with
+    this `threshold`."""
 
     integral: Array
     multipliers: Array
     gains: Array
+    change: Array
     values: Array
     errors: Array
-    excess: Array
+    threshold: float = 0.0
+    stage: int = 0
 
 
 class Multipliers(Adversary):
@@ -45,50 +49,54 @@ class Multipliers(Adversary):
     much."""
 
     def __init__(self, rows: Population, folds: Folds, rates: Sequence[Rate]) -> None:
-        parts = {
-            id(each): each
-            for rate in rates
-            for each in (rate.among, rate.versus)
-            if each is not None
-        }
-        numbers, masks = {key: k for k, key in enumerate(parts)}, list(parts.values())
+        # Many bounds share a side, such as one subgroup's rate.
+        sides = [
+            (k, sign, mask, rate.times)
+            for k, rate in enumerate(rates)
+            for sign, mask in ((1.0, rate.among), (-1.0, rate.versus))
+            if mask is not None
+        ]
+        parts = {(id(mask), id(times)): (mask, times) for *_, mask, times in sides}
+        numbers, masks = (
+            {key: k for k, key in enumerate(parts)},
+            [mask for mask, _ in parts.values()],
+        )
         means = rows.means(masks)
         self.counts, owners = (
             effective_counts(means),
             np.repeat(np.arange(len(masks)), np.diff(means.indptr)),
         )
-        ends = zip(masks, means.indptr[:-1], means.indptr[1:], strict=True)
         factors = np.concatenate(
-            [np.asarray(mask)[means.indices[a:b]] for mask, a, b in ends]
-        ).astype(float)
+            [
+                np.ones(mask.sum()) if times is None else times[mask]
+                for mask, times in parts.values()
+            ]
+        )
         self.sizes = np.sqrt(np.bincount(owners, means.data * factors**2))
         means.data *= factors
         self.means, self.shifts = means, csr_array(means.T / rows.weights[:, None])[folds.fitted]
         self.reach = np.bincount(owners, means.data**2 / rows.weights[means.indices])
-        entries = [
-            (sign, k, numbers[id(each)])
-            for k, rate in enumerate(rates)
-            for sign, each in ((1.0, rate.among), (-1.0, rate.versus))
-            if each is not None
-        ]
+        entries = [(sign, k, numbers[id(mask), id(times)]) for k, sign, mask, times in sides]
         signs, *places = zip(*entries, strict=True)
         self.contrasts = csr_array((signs, tuple(places)), (len(rates), len(masks)))
-        self.involved = abs(self.contrasts)
+        self.involved, self.transposed = abs(self.contrasts), self.contrasts.T.tocsr()
+        self.sharing, self.positive = abs(self.transposed), rows.y > 0
+        self.units = self.involved @ self.sizes / self.involved.sum(axis=1)
         self.low, self.high = np.array([(rate.low, rate.high) for rate in rates], float).T
         self.tolerated = _TOLERATED * (2 * np.log(len(rates))) ** 0.5
         self.rows, self.folds, self.everyone = rows, folds, folds.everyone()
         self.own = self.everyone.max(axis=0)
         self.y, self.weights = rows.y[folds.fitted], rows.weights[folds.fitted]
 
-    def mistakes(self, scores: Array) -> Array:
+    def mistakes(self, scores: Array, threshold: float) -> Array:
         """Whether each row's prediction is wrong, by the committee that left it out."""
-        return 1.0 * ((scores[0, self.own] > 0) != (self.rows.y > 0))
+        return 1.0 * ((scores[0, self.own] > threshold) != self.positive)
 
-    def _measured(self, scores: Array) -> tuple[Array, Array]:
-        """The bounded values, and their standard errors. The model is the committees' mean, so this
-        adds what averaging does to their predictions."""
-        each = scores[0, self.everyone]
-        positive = (scores[0, self.own] > 0) + ((each.sum(axis=0) > 0) - (each > 0).mean(axis=0))
+    def _measured(self, each: Array, own: Array, threshold: float) -> tuple[Array, Array]:
+        """The bounded values and their standard errors, from `each` committee's scores and the
+        held-out ones. The model is their mean, so this adds what averaging does to a prediction."""
+        votes = np.count_nonzero(each > threshold, axis=0) / len(each)
+        positive = (own > threshold) + ((each.sum(axis=0) > threshold * len(each)) - votes)
         rates = self.means @ positive
         # Two more rows of each kind keep a rate of zero from looking certain.
         shares = (np.abs(rates / self.sizes).clip(0, 1) * self.counts + 2) / (self.counts + 4)
@@ -96,31 +104,40 @@ class Multipliers(Adversary):
         return self.contrasts @ rates, np.sqrt(self.involved @ variances)
 
     def judge(self, state: Any, scores: Array, progress: float) -> Verdict:
-        values, errors = self._measured(scores)
-        zeros = np.zeros(len(values))
+        zeros, each, own = np.zeros(len(self.low)), scores[0, self.everyone], scores[0, self.own]
         last = state or Prices(zeros, zeros, zeros + 1, zeros, zeros, zeros)
-        violations = np.maximum(np.maximum(values - self.high, self.low - values), 0)
+        # Where the scores take few values, the multipliers jump over the classifiers that keep the
+        # bounds. So each stage also tries one other threshold.
+        thresholds = 0.0, _REACH * (2 * (last.stage * _GOLDEN % 1) - 1)
+        measured = [self._measured(each, own, threshold) for threshold in thresholds]
+        costs = [
+            self.rows.weights @ ((own > threshold) != self.positive) + _PRICE * self._beyond(*found)
+            for threshold, found in zip(thresholds, measured, strict=True)
+        ]
+        best = int(np.argmin(costs))
+        stepped = self._stepped(last, measured[0][0])
+        prices = Prices(*stepped, *measured[best], thresholds[best], last.stage + 1)
+        return Verdict(prices, float(costs[best]))
+
+    def _violations(self, values: Array) -> Array:
+        return np.maximum(np.maximum(values - self.high, self.low - values), 0)
+
+    def _beyond(self, values: Array, errors: Array) -> float:
+        """The largest violation past what is tolerated, in the units of a rate."""
+        return max(
+            float(np.max((self._violations(values) - self.tolerated * errors) / self.units)), 0.0
+        )
+
+    def _stepped(self, last: Prices, values: Array) -> tuple[Array, Array, Array, Array]:
         # Bounds that share a subgroup share its step.
-        active = (last.integral != 0) | (violations > 0)
-        steps = last.gains / (self.involved @ (self.reach * np.maximum(active @ self.involved, 1)))
-        integral = self._ascended(last.integral, _INTEGRAL * steps, values)
-        # An exact class answers at once, with no lag to damp.
-        multipliers = (
-            self._ascended(integral, _PROPORTIONAL * steps, values)
-            if len(self.folds) > 1
-            else integral
-        )
-        excess = integral - last.integral
-        gains = last.gains * np.where(excess * last.excess > 0, _GROWTH, _DECAY)
-        prices = Prices(integral, multipliers, gains.clip(1, _MOST_GAIN), values, errors, excess)
-        beyond = (
-            (violations - self.tolerated * errors)
-            / (self.involved @ self.sizes)
-            * self.involved.sum(axis=1)
-        )
-        return Verdict(
-            prices, float(self.rows.weights @ self.mistakes(scores) + _PRICE * max(beyond.max(), 0))
-        )
+        active = (last.integral != 0) | (self._violations(values) > 0)
+        steps = last.gains / (self.involved @ (self.reach * np.maximum(self.sharing @ active, 1)))
+        multipliers = integral = self._ascended(last.integral, _INTEGRAL * steps, values)
+        if len(self.folds) > 1:  # an exact class answers at once, with no lag to damp
+            multipliers = self._ascended(integral, _PROPORTIONAL * steps, values)
+        change = integral - last.integral
+        gains = last.gains * np.where(change * last.change > 0, _GROWTH, _DECAY)
+        return integral, multipliers, gains.clip(1, _MOST_GAIN), change
 
     def _ascended(self, multipliers: Array, steps: Array, values: Array) -> Array:
         """A projected step. A multiplier is positive at an upper limit, and negative at a lower."""
@@ -128,4 +145,4 @@ class Multipliers(Adversary):
         return steps * (reached - np.clip(reached, self.low, self.high))
 
     def teach(self, state: Any, scores: Array) -> tuple[RowLoss, Array, Array]:
-        return Squared(), self.y - self.shifts @ (state.multipliers @ self.contrasts), self.weights
+        return Squared(), self.y - self.shifts @ (self.transposed @ state.multipliers), self.weights

@@ -15,6 +15,7 @@ from saddleplay.tables.table import Table
 
 MAX_SUBGROUPS = 200
 _MOST_COPIES = 10  # of the average row, beyond which equal rows are the cells of a design
+_HEAVY = 0.01  # of the rows. So many with one X, if not all alike, must be seen by every committee
 _SAMPLED = 10_000  # rows, which show the columns' sizes well enough
 
 
@@ -66,6 +67,8 @@ def label_tables(subgroups: Any) -> list[Table]:
     """One for each column."""
     if subgroups is None:
         return []
+    if isinstance(subgroups, str | dict):
+        raise TypeError('subgroups must hold a label for each row, as data["sex"] does.')
     if isinstance(frame := as_frame(subgroups, "subgroups"), nw.DataFrame):
         return [Table.read_labels(each.to_native(), "subgroups") for each in frame.iter_columns()]
     if np.ndim(subgroups) != 2:
@@ -96,43 +99,49 @@ def dealt(rows: Population, count: int, rng: np.random.Generator) -> tuple[Popul
     They are dealt out along a random direction, within each subgroup and class, so that the folds
     look alike whatever the order of the rows.
     """
-    spans = np.nan_to_num(
-        np.fmax.reduce(rows.X[:_SAMPLED], axis=0) - np.fmin.reduce(rows.X[:_SAMPLED], axis=0)
+    first = rows.X[:_SAMPLED]
+    spans = np.nan_to_num(np.fmax.reduce(first, axis=0) - np.fmin.reduce(first, axis=0))
+    direction = rng.normal(size=len(spans)) / np.where(
+        spans > 0, spans, np.abs(np.nan_to_num(first[0])) + 1
     )
-    direction = rng.normal(size=len(spans)) / np.where(spans > 0, spans, 1.0)
     keys = np.einsum("ij,j->i", rows.X, direction)
     if (gaps := np.isnan(keys)).any():
-        keys[gaps] = np.einsum("ij,j->i", np.nan_to_num(rows.X[gaps]), direction)
-    order = keys.argsort()
-    if (starts := _first_copies(rows, keys, order)) is not None:
-        weights = np.add.reduceat(rows.weights[order], starts)
-        rows, order = rows.take(order[starts])._replace(weights=weights), np.arange(len(starts))
-    strata = np.zeros(len(order), np.uint16)
+        keys[gaps] = np.einsum("ij,j->i", np.nan_to_num(rows.X[gaps], nan=np.pi), direction)
+    strata = np.zeros(len(keys), np.uint16)
     for mask in [*(each.mask for each in rows.subgroups), *_classes(rows.y)]:
         strata += mask * rng.integers(1, 2**16, dtype=np.uint16)
-    folds = np.empty(len(order), np.uint8)
-    folds[order[strata[order].argsort(kind="stable")]] = np.arange(len(order)) % count
-    return rows, folds
+    order = keys.argsort()
+    # Oversampling leaves copies, and one in another fold would have been fitted. So rows with one X
+    # stay together, unless X has so few values that they are what every committee must learn from.
+    is_new = np.append(True, np.diff(keys[order]) != 0)
+    if is_new.all() or is_new.sum() * _MOST_COPIES < len(keys):
+        folds = np.empty(len(keys), np.uint8)
+        folds[order] = _in_turn(strata[order], count)
+        return rows, folds
+    order, cells = np.lexsort((strata, np.atleast_2d(rows.y)[0], keys)), is_new.cumsum() - 1
+    differs = _differs(rows, order)
+    is_mixed = np.bincount(cells, differs & ~is_new) > 0
+    is_heavy = (is_mixed & (np.bincount(cells) > max(_HEAVY * len(keys), _MOST_COPIES)))[cells]
+    starts = np.flatnonzero(differs | is_heavy)
+    leads, weights = (is_new | is_heavy)[starts], np.add.reduceat(rows.weights[order], starts)
+    folds = _in_turn(strata[order[starts[leads]]], count)[leads.cumsum() - 1]
+    return rows.take(order[starts])._replace(weights=weights), folds
+
+
+def _in_turn(strata: Array, count: int) -> Array:
+    folds = np.empty(len(strata), np.uint8)
+    folds[strata.argsort(kind="stable")] = np.arange(len(strata)) % count
+    return folds
 
 
 def _classes(y: Array) -> Array:
     return np.atleast_2d(y > 0) if np.all(np.abs(y) == 1) else np.zeros((0, len(y)), bool)
 
 
-def _first_copies(rows: Population, keys: Array, order: Array) -> Array | None:
-    """Where in the `order` each distinct row begins, if equal rows are copies, as after
-    oversampling. A copy in another fold would have been fitted. Equal rows are no copies if they
-    differ in y, or if they are what few values allow."""
-    is_new = np.append(True, np.diff(keys[order]) != 0)
-    starts, repeats = np.flatnonzero(is_new), np.flatnonzero(~is_new)
-    if not len(repeats) or len(starts) * _MOST_COPIES < len(keys):
-        return None
-    for values in rows.X.T, rows.y, *(each.mask for each in rows.subgroups):
-        if not np.array_equal(
-            values[..., order[repeats]], values[..., order[repeats - 1]], equal_nan=True
-        ):
-            return None
-    distinct = max(len(np.unique(column[order[starts]])) for column in rows.X.T)
-    return (
-        starts if distinct * _MOST_COPIES >= len(starts) and distinct > _MOST_COPIES / 2 else None
-    )
+def _differs(rows: Population, order: Array) -> Array:
+    """Whether each row in this `order` differs in anything from the one before."""
+    is_new = np.arange(len(order)) == 0
+    for values in *rows.X.T, *np.atleast_2d(rows.y), *(each.mask for each in rows.subgroups):
+        after, before = values[order[1:]], values[order[:-1]]
+        is_new[1:] |= (after != before) & ~(np.isnan(after) & np.isnan(before))
+    return is_new

@@ -82,7 +82,8 @@ class Conditions:
             return Optimality(np.inf, np.inf, np.inf, -np.inf)
         if not isinstance(faced, Linear):
             # A curved function's terms can cancel within its gradient, but show in its change.
-            costs = costs + np.abs(slope - faced.gradient(x + _PROBE * (center - x))) / _PROBE
+            change = np.abs(slope - faced.gradient(x + _PROBE * (center - x))) / _PROBE
+            costs = costs + _CANCELLED * change
             # Far from the centre, its lengths may say nothing of where the curves bend.
             length = min(length or np.inf, _OFFSET * np.abs(x * columns).max() or np.inf)
         length, price = length if 0 < length < np.inf else 1.0, _smallest(costs / columns) or 1.0

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from oracles.actions import Action, Array, Fitted, Mixture
 from oracles.base import Oracle
@@ -62,6 +62,15 @@ class ForestOracle(Oracle):
         weights = weights if np.ptp(weights) else weights[:1].copy()
         rows = np.arange(len(X), dtype=np.uint32)
         return ForestOracle(forest, bound, bins, codes, weights, rows, bins.count, share, threads)
+
+    def take(self, rows: Array) -> ForestOracle:
+        """On the rows with these numbers. It keeps the bins, so that the trees of both can be
+        summed."""
+        weights = self._weights[rows] if len(self._weights) > 1 else self._weights
+        codes, share = self._codes.take(rows, axis=1), self._min_share * self.size / len(rows)
+        return evolve(
+            self, codes=codes, weights=weights, rows=self._rows[: len(rows)], min_share=share
+        )
 
     @property
     def size(self) -> int:

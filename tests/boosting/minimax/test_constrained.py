@@ -65,7 +65,9 @@ def test_overlapping_subgroups():
 
 def test_a_users_linear_constraint_in_its_own_units():
     def budget(rows):
-        return [b.Rate("Spending", 1000 * np.exp(rows.X[:, 0] / 2), high=200)]
+        return [
+            b.Rate("Spending", rows.weights > 0, high=200, times=1000 * np.exp(rows.X[:, 0] / 2))
+        ]
 
     spent = fit(budget).predict(TEST[0]) * 1000 * np.exp(TEST[0][:, 0] / 2)
     assert spent.mean() == pytest.approx(200, rel=0.08)
@@ -81,13 +83,14 @@ def test_a_line_is_cvxpys_optimum_at_its_own_gap_in_mean_scores():
     problem = cp.Problem(
         cp.Minimize(cp.sum_squares(2 * y - 1 - f) / 2000), [contrast @ f <= contrast @ scores]
     )
-    assert np.mean((2 * y - 1 - scores) ** 2) == pytest.approx(problem.solve(cp.CLARABEL), abs=1e-6)
+    assert np.var(2 * y - 1 - scores) == pytest.approx(problem.solve(cp.CLARABEL), abs=1e-6)
     assert scored(scores > 0, y, groups, False)[1] <= 0.02
 
 
 def test_columns_of_few_values_cannot_hide_a_violation():
-    x = np.column_stack([GROUPS, X[:, 0] > 0])
-    assert scored(fit(b.DemographicParity(0.02), x).predict(x), Y, GROUPS, False)[1] < 0.03
+    with pytest.warns(b.ConstraintWarning, match="one class for every row"):
+        model = fit(b.DemographicParity(0.02), GROUPS[:, None])
+    assert len(set(model.predict([[0], [1]]))) == 1
 
 
 def test_bounds_that_contradict_each_other_are_named():
@@ -111,3 +114,35 @@ def test_forgetting_the_subgroups_is_not_silent():
         fit(b.DemographicParity(), groups=None)
     with pytest.warns(b.ConstraintWarning, match="No bound applies"):
         fit(None, groups=None)
+
+
+def test_a_score_of_few_levels_still_gives_a_useful_classifier():
+    rng = np.random.default_rng(0)
+    groups, (skill, luck) = rng.integers(2, size=20_000), rng.normal(size=(2, 20_000))
+    level = np.digitize(skill, norm.ppf(np.arange(1, 8) / 8))
+    x, y = np.column_stack([level, groups]), skill + groups - 0.3 + luck > 0
+    error, gap = scored(fit(b.DemographicParity(0.02), x, y, groups).predict(x), y, groups, False)
+    assert error < 0.32
+    assert gap <= 0.02
+
+
+def test_oversampling_does_not_flatter_the_summary():
+    rows = np.r_[np.arange(3000), np.flatnonzero(Y[:300]).repeat(10), 0]
+    y = np.append(Y[rows[:-1]], ~Y[0])  # and one pair of equal rows disagrees
+    model = fit(b.DemographicParity(1), X[rows], y, GROUPS[rows], max_depth=6)
+    weights = np.where(TEST[1], y.mean() / TEST[1].mean(), (1 - y.mean()) / (1 - TEST[1].mean()))
+    error = np.mean(weights * (model.predict(TEST[0]) != TEST[1]))
+    assert model.summary().table["value"][1] == pytest.approx(error, abs=0.04)
+
+
+def test_the_staged_scores_end_at_the_models():
+    model = fit(b.DemographicParity(0.02))
+    *_, last = model.staged_decision_function(TEST[0][:500])
+    assert last == pytest.approx(model.decision_function(TEST[0][:500]))
+
+
+def test_numbers_are_no_mask_and_a_line_takes_no_gaps():
+    with pytest.raises(ValueError, match="boolean arrays"):
+        fit(lambda rows: [b.Rate("False positives", 1 - rows.y, high=0.05)])
+    with pytest.raises(ValueError, match="column 0 of X is missing"):
+        fit(None, np.where(X > 3, np.nan, X), learner=Features())

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.linalg import null_space
-from scipy.optimize import linprog
+from scipy.optimize import isotonic_regression, linprog
 
 from benchmarks.programmes import random_programme
 from games import (
@@ -165,3 +165,19 @@ def test_the_steps_are_stable_and_nearly_the_longest(on_simplices):
 def test_a_domain_that_only_cvxpy_projects_onto_is_refused():
     with pytest.raises(PairingError, match="call to cvxpy"):
         solve_constrained(np.ones(9), Permutations(3), A_ub=np.ones((1, 9)), b_ub=[5])
+
+
+@pytest.mark.filterwarnings("ignore:Did not converge")
+@pytest.mark.parametrize("offset", [0, 1e4, 1e5])
+def test_an_offset_never_passes_for_convergence(offset):
+    y, rising = (
+        np.random.default_rng(0).normal(size=30) + np.arange(30) / 10,
+        -np.diff(np.eye(30), axis=0),
+    )
+    result = solve_constrained(
+        Quadratic(1.0, -y - offset), Space(30), A_ub=rising, b_ub=np.zeros(29), rounds=3000
+    )
+    assert result.converged or offset
+    assert not result.converged or result.x - offset == pytest.approx(
+        isotonic_regression(y).x, abs=0.05
+    )
