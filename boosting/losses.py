@@ -45,6 +45,10 @@ class RowLoss(ABC):
         """The loss for the next stage, if it takes a parameter from the current fit."""
         return self
 
+    def least_leaf(self, rows: int) -> float:
+        """The default `min_leaf`. A robust leaf resists outliers only while they are a minority."""
+        return 0 if self.newton_limit else min(20, rows / 25)
+
     def constant(self, y: Array, weights: Array) -> Array:
         """The best constant score, with one entry per output."""
         return self.leaf_values(y, np.zeros(len(y)), weights, np.zeros(len(y), np.uint8), 1)

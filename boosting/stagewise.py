@@ -38,8 +38,7 @@ class Stagewise(Sequential):
         (X, y, weights, _), held = self._split(sample, rng)
         base = loss.constant(y, weights) * (self.init == "constant")
 
-        # A robust leaf resists outliers only while they are a minority in it.
-        functions = self._functions(min_leaf=0 if loss.newton_limit else min(20, len(X) / 25))
+        functions = self._functions(min_leaf=loss.least_leaf(len(X)))
         rows = Rows(Space(y.size), loss, y, base, weights, self.subsample)
         game = stagewise_game(rows, functions, X, self.learning_rate)
         # Held-out losses are comparable only if any δ stays as it was at the start.

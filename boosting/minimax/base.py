@@ -17,14 +17,13 @@ from boosting.minimax.folds import Committees, Folds
 from boosting.minimax.game import Adversary, Standing, play
 from boosting.minimax.population import Population, dealt, label_tables, subgroups_of
 from boosting.minimax.report import Report
-from oracles import Array, Forest, FunctionClass, Oracle, Sieve
+from oracles import Array, FunctionClass, Oracle, Sieve
 from oracles.classes.adapter import function_class
 from saddleplay.summary import Summary
 
 _WHOLE_SHARE, _WHOLE_ROUNDS = 0.4, 25
 """A learner that is no tree is fitted afresh so many times in each fold, and each fit takes this
 share of the model."""
-_MIN_LEAF = 10  # rows of average weight. A heavy row would otherwise get a leaf of its own
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -69,15 +68,9 @@ class MinimaxBooster(Booster):
     def _solve(self, rows: Population, rng: np.random.Generator) -> dict[str, Any]:
         """The `committee_`, the `report_`, and the other attributes of a fit."""
 
-    def _class(self) -> FunctionClass:
+    def _class(self, min_leaf: float = 0) -> FunctionClass:
         if self.learner is None:
-            least = _MIN_LEAF if self.min_leaf is None else self.min_leaf
-            return Forest(
-                max_depth=self.max_depth,
-                max_leaves=self.max_leaves,
-                min_leaf=least,
-                n_jobs=self.n_jobs,
-            )
+            return self._functions(min_leaf=min_leaf)
         return function_class(self.learner, self.n_jobs, f"{type(self).__name__}'s learner")
 
     def _exact(self, rows: Population) -> Oracle | None:
@@ -104,7 +97,7 @@ class MinimaxBooster(Booster):
         base: Array,
         rng: np.random.Generator,
     ) -> tuple[Committee, Standing]:
-        committees = Committees.of(self._class(), rows, folds)
+        committees = Committees.of(self._class(adversary.loss.least_leaf(len(rows.X))), rows, folds)
         rate, rounds = (
             min(self.learning_rate * len(folds), 1.0),
             max(self.n_estimators // len(folds), 1),

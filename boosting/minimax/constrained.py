@@ -20,6 +20,7 @@ from boosting.minimax.population import Population
 from boosting.minimax.report import Line, Report, risk_lines
 
 _CLEAR = 2.0  # standard errors, beyond which a violation is no accident of the rows
+_RARE = 0.1  # of the rarer class's share, below which a classifier all but ignores that class
 _NAMED = 5  # bounds in one warning
 
 
@@ -66,9 +67,8 @@ class ConstrainedClassifier(BoostedClassifier, MinimaxBooster):
                 f"Only binary classification is supported, but y has {len(rows.y)} classes."
             )
         is_exact = self._exact(rows) is not None
-        rows, folds = (
-            (rows, Folds.of(np.zeros(len(rows.y), int))) if is_exact else self._dealt(rows, rng)
-        )
+        rows, folds = self._dealt(rows, rng)
+        folds = Folds.of(np.zeros(len(rows.y), int)) if is_exact else folds
         rates, notes = self._rates(rows)
         adversary = Multipliers(rows, folds, rates)
         committee, best = self._play(rows, folds, adversary, np.array([rows.weights @ rows.y]), rng)
@@ -79,11 +79,16 @@ class ConstrainedClassifier(BoostedClassifier, MinimaxBooster):
             for rate, value, error in zip(rates, prices.values, prices.errors, strict=True)
         ]
         notes += _shortfalls(bounds)
-        if np.ptp(1 * (best.scores > prices.threshold)) == 0:
+        chosen, truth = (
+            rows.weights @ (best.scores[0, adversary.own] > prices.threshold),
+            rows.weights @ (rows.y > 0),
+        )
+        if min(chosen, 1 - chosen) < _RARE * min(truth, 1 - truth):
             notes.append(
-                "The best classifier found within the bounds predicts one class for every row."
-                " Loosen"
-                " them, or add columns that tell more rows apart."
+                "The best classifier found within the bounds predicts one class for nearly every"
+                " row."
+                " Loosen them. Or, if the columns take few values, add a column of random numbers,"
+                " which lets it split equal rows."
             )
         for note in notes:
             warnings.warn(note, ConstraintWarning, stacklevel=5)

@@ -28,14 +28,16 @@ class Verdict(NamedTuple):
 class Adversary(ABC):
     """Judges the committees on the rows that they have not fitted, and sets their next lesson."""
 
+    loss: RowLoss
+
     @abstractmethod
     def judge(self, state: Any, scores: Array, progress: float) -> Verdict:
         """`state` is None at first. `scores` are laid out as `Folds` says, with a row for each
         output. `progress` is the share of the stages that have been played."""
 
     @abstractmethod
-    def teach(self, state: Any, scores: Array) -> tuple[RowLoss, Array, Array]:
-        """The loss, y and weights on the fitted rows, which have these scores."""
+    def teach(self, state: Any, scores: Array) -> tuple[Array, Array]:
+        """The loss's y and weights on the fitted rows, which have these scores."""
 
 
 class Standing(NamedTuple):
@@ -104,7 +106,7 @@ class Examiner(Player):
     def play(self, state: tuple[Standing, Standing], turn: Turn) -> Lesson:
         scores = state[0].scores[:, : len(self.folds.fitted)]
         own = scores if len(scores) > 1 else scores[0]
-        loss, y, weights = self.adversary.teach(state[0].verdict.state, own)
+        loss, (y, weights) = self.adversary.loss, self.adversary.teach(state[0].verdict.state, own)
         slopes, curvature = loss.derivatives(y, own)
         slopes, curvature = (
             np.reshape(each * weights, scores.shape) for each in (slopes, curvature)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from boosting.losses import RowLoss, Squared
+from boosting.losses import Squared
 from boosting.minimax.constraints import Rate
 from boosting.minimax.folds import Folds
 from boosting.minimax.game import Adversary, Verdict
@@ -47,6 +47,8 @@ class Multipliers(Adversary):
     """The best classifier under the multipliers λ is the sign of E[y − Σ λₖ·cₖ | x], where cₖ is
     what a row adds to bound k. So the committees regress on labels that are shifted by that
     much."""
+
+    loss = Squared()
 
     def __init__(self, rows: Population, folds: Folds, rates: Sequence[Rate]) -> None:
         # Many bounds share a side, such as one subgroup's rate.
@@ -144,5 +146,5 @@ class Multipliers(Adversary):
         reached = multipliers / steps + values
         return steps * (reached - np.clip(reached, self.low, self.high))
 
-    def teach(self, state: Any, scores: Array) -> tuple[RowLoss, Array, Array]:
-        return Squared(), self.y - self.shifts @ (self.transposed @ state.multipliers), self.weights
+    def teach(self, state: Any, scores: Array) -> tuple[Array, Array]:
+        return self.y - self.shifts @ (self.transposed @ state.multipliers), self.weights

@@ -16,6 +16,7 @@ from saddleplay.tables.table import Table
 MAX_SUBGROUPS = 200
 _MOST_COPIES = 10  # of the average row, beyond which equal rows are the cells of a design
 _HEAVY = 0.01  # of the rows. So many with one X, if not all alike, must be seen by every committee
+_MANY, _MOSTLY_ALIKE = 50, 0.1  # so many cells, if so few are mixed, are copies at any size
 _SAMPLED = 10_000  # rows, which show the columns' sizes well enough
 
 
@@ -111,21 +112,32 @@ def dealt(rows: Population, count: int, rng: np.random.Generator) -> tuple[Popul
     for mask in [*(each.mask for each in rows.subgroups), *_classes(rows.y)]:
         strata += mask * rng.integers(1, 2**16, dtype=np.uint16)
     order = keys.argsort()
-    # Oversampling leaves copies, and one in another fold would have been fitted. So rows with one X
-    # stay together, unless X has so few values that they are what every committee must learn from.
     is_new = np.append(True, np.diff(keys[order]) != 0)
-    if is_new.all() or is_new.sum() * _MOST_COPIES < len(keys):
+    if not is_new.all():
+        order, cells = np.lexsort((strata, np.atleast_2d(rows.y)[0], keys)), is_new.cumsum() - 1
+        differs = _differs(rows, order)
+        is_mixed = np.bincount(cells, differs & ~is_new) > 0
+    if is_new.all() or not _may_hold_copies(rows.X, is_mixed):
         folds = np.empty(len(keys), np.uint8)
         folds[order] = _in_turn(strata[order], count)
         return rows, folds
-    order, cells = np.lexsort((strata, np.atleast_2d(rows.y)[0], keys)), is_new.cumsum() - 1
-    differs = _differs(rows, order)
-    is_mixed = np.bincount(cells, differs & ~is_new) > 0
     is_heavy = (is_mixed & (np.bincount(cells) > max(_HEAVY * len(keys), _MOST_COPIES)))[cells]
     starts = np.flatnonzero(differs | is_heavy)
     leads, weights = (is_new | is_heavy)[starts], np.add.reduceat(rows.weights[order], starts)
     folds = _in_turn(strata[order[starts[leads]]], count)[leads.cumsum() - 1]
     return rows.take(order[starts])._replace(weights=weights), folds
+
+
+def _may_hold_copies(X: Array, is_mixed: Array) -> bool:
+    """Whether rows with one X should share a fold. Oversampling leaves copies, and one in another
+    fold would have been fitted. But every committee must see the levels of a lone category, and the
+    few cells of a design. `is_mixed` marks the values of X whose rows are not all alike."""
+    cells = len(is_mixed)
+    if cells <= X.shape[1] + 1 and not np.any((X != 0) & (X != 1) & ~np.isnan(X)):
+        return False
+    return bool(
+        cells * _MOST_COPIES >= len(X) or (cells >= _MANY and is_mixed.mean() < _MOSTLY_ALIKE)
+    )
 
 
 def _in_turn(strata: Array, count: int) -> Array:

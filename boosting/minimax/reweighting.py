@@ -46,12 +46,8 @@ class Reweighting(Adversary):
             return Verdict(None, np.inf)
         return self.respond(state, scores, progress == 1)
 
-    def teach(self, state: Any, scores: Array) -> tuple[RowLoss, Array, Array]:
-        return (
-            self.loss,
-            self.y,
-            self.weights if state is None else self.chosen(state, scores) + self._floor,
-        )
+    def teach(self, state: Any, scores: Array) -> tuple[Array, Array]:
+        return self.y, self.weights if state is None else self.chosen(state, scores) + self._floor
 
     @abstractmethod
     def respond(self, state: Any, scores: Array, is_last: bool) -> Verdict:

@@ -88,7 +88,7 @@ def test_a_line_is_cvxpys_optimum_at_its_own_gap_in_mean_scores():
 
 
 def test_columns_of_few_values_cannot_hide_a_violation():
-    with pytest.warns(b.ConstraintWarning, match="one class for every row"):
+    with pytest.warns(b.ConstraintWarning, match="one class for nearly every row"):
         model = fit(b.DemographicParity(0.02), GROUPS[:, None])
     assert len(set(model.predict([[0], [1]]))) == 1
 

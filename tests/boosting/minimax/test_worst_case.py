@@ -74,7 +74,7 @@ def test_trees_lose_little_where_nothing_conflicts():
     assert risk_ratio("3 alike, one noisy", 4000, seeds=3) < 1.02
 
 
-@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("copies", [1, 12])
 def test_the_reported_risk_is_held_out_however_deep_the_trees(copies):
     rows = np.tile(np.arange(3000), copies)
     model = b.WorstCaseRegressor(max_depth=8, min_leaf=1, random_state=0).fit(
@@ -170,3 +170,10 @@ def test_a_classifier_that_cannot_beat_a_guess_says_so():
 def test_bad_input_names_the_cause(over, groups, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         b.WorstCaseRegressor(over=over).fit(X, Y, subgroups=groups)
+
+
+def test_the_small_levels_of_a_lone_category_are_learned():
+    rng, level = np.random.default_rng(0), np.arange(160) % 20
+    x, effects = pd.DataFrame({"level": pd.Categorical(level)}), 2 * rng.normal(size=20)
+    model = b.WorstCaseRegressor(random_state=0).fit(x, effects[level] + rng.normal(size=160) / 2)
+    assert np.mean((model.predict(x) - effects[level]) ** 2) < 0.2 * effects.var()
