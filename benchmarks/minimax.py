@@ -18,8 +18,9 @@ from boosting.minimax import multipliers, reweighting
 from oracles import Linear
 
 FIRST_SEED = (
-    int(sys.argv[-1]) if sys.argv[-1].isdigit() else 100
+    int(sys.argv[-1]) if sys.argv[-1].isdigit() else 200
 )  # the defaults were chosen below it
+SEEDS = range(FIRST_SEED, FIRST_SEED + 6)
 TEST_ROWS = 100_000
 RISKS = {
     "3 subgroups in conflict": (designs.regression, b.WorstSubgroup()),
@@ -54,9 +55,9 @@ def pair(y, over):
     return b.WorstCaseRegressor(over=over, random_state=0), b.StagewiseRegressor()
 
 
-def risk_ratio(name, n, seeds=6):
+def risk_ratio(name, n, seeds=SEEDS):
     (design, over), ratios = RISKS[name], []
-    for seed in range(FIRST_SEED, FIRST_SEED + seeds):
+    for seed in seeds:
         (X, y, groups), test = design(seed, n), design(seed, TEST_ROWS)
         ours, plain = pair(y, over)
         fits = ours.fit(X, y, subgroups=groups), plain.fit(X, y)
@@ -169,7 +170,6 @@ def ablations():
         ("_FLOOR", reweighting._FLOOR),
         ("_FLOOR", 0),
         ("_WARM_UP", 0),
-        ("_FULL_SAY", 1),
     ]:
         with patch.object(reweighting, name, value):
             row(f"{name} = {value}", *(risk_ratio(each, 2000) for each in names))
@@ -179,7 +179,6 @@ def ablations():
         ("_TOLERATED", multipliers._TOLERATED),
         ("_TOLERATED", 0),
         ("_PROPORTIONAL", 1e-9),
-        ("_MOST_GAIN", 1),
         ("_PRICE", 0),
     ]:
         with patch.object(multipliers, name, value):

@@ -15,12 +15,9 @@ from boosting.minimax.game import Adversary, Verdict
 from boosting.minimax.population import Population, effective_counts
 from oracles import Array
 
-_INTEGRAL, _PROPORTIONAL = 1.0, 1.5
+_INTEGRAL, _PROPORTIONAL = 2.0, 3.0
 """How far a violation of one shifts a subgroup's labels for good, and for this stage alone. The
 second damps the swings that the committees' lag would cause."""
-_GROWTH, _DECAY, _MOST_GAIN = 1.15, 0.7, 30.0
-"""A bound's gain grows while it stays violated, since the features may say little about its
-rows."""
 _REACH, _GOLDEN = 0.6, 0.618034  # the other thresholds fill ± the first, in steps of the second
 _PRICE = 100.0  # of a violation when stages are compared, so high that the bounds come first
 _TOLERATED = 0.5
@@ -29,14 +26,11 @@ many bounds. Otherwise small subgroups would leave only a constant."""
 
 
 class Prices(NamedTuple):
-    """For each bound: the multiplier's lasting part and the whole of it, both signed, its gain, its
-    last change, and the bounded value with its standard error. Those two are for a classifier with
-    this `threshold`."""
+    """For each bound: the multiplier's lasting part and the whole of it, both signed, and the
+    bounded value with its standard error. Those two are for a classifier with this `threshold`."""
 
     integral: Array
     multipliers: Array
-    gains: Array
-    change: Array
     values: Array
     errors: Array
     threshold: float = 0.0
@@ -107,7 +101,7 @@ class Multipliers(Adversary):
 
     def judge(self, state: Any, scores: Array, progress: float) -> Verdict:
         zeros, each, own = np.zeros(len(self.low)), scores[0, self.everyone], scores[0, self.own]
-        last = state or Prices(zeros, zeros, zeros + 1, zeros, zeros, zeros)
+        last = state or Prices(zeros, zeros, zeros, zeros)
         # Where the scores take few values, the multipliers jump over the classifiers that keep the
         # bounds. So each stage also tries one other threshold.
         thresholds = 0.0, _REACH * (2 * (last.stage * _GOLDEN % 1) - 1)
@@ -130,16 +124,14 @@ class Multipliers(Adversary):
             float(np.max((self._violations(values) - self.tolerated * errors) / self.units)), 0.0
         )
 
-    def _stepped(self, last: Prices, values: Array) -> tuple[Array, Array, Array, Array]:
+    def _stepped(self, last: Prices, values: Array) -> tuple[Array, Array]:
         # Bounds that share a subgroup share its step.
         active = (last.integral != 0) | (self._violations(values) > 0)
-        steps = last.gains / (self.involved @ (self.reach * np.maximum(self.sharing @ active, 1)))
+        steps = 1 / (self.involved @ (self.reach * np.maximum(self.sharing @ active, 1)))
         multipliers = integral = self._ascended(last.integral, _INTEGRAL * steps, values)
         if len(self.folds) > 1:  # an exact class answers at once, with no lag to damp
             multipliers = self._ascended(integral, _PROPORTIONAL * steps, values)
-        change = integral - last.integral
-        gains = last.gains * np.where(change * last.change > 0, _GROWTH, _DECAY)
-        return integral, multipliers, gains.clip(1, _MOST_GAIN), change
+        return integral, multipliers
 
     def _ascended(self, multipliers: Array, steps: Array, values: Array) -> Array:
         """A projected step. A multiplier is positive at an upper limit, and negative at a lower."""

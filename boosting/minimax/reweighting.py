@@ -21,7 +21,6 @@ _WARM_UP = 0.4
 learned from all of them, and if they do not conflict, the fit can end there."""
 _FLOOR = 0.1  # the share of the weight that stays where it was, so that no row is ignored
 FEWEST_ROWS = 20  # below which a subgroup's risk is mostly noise
-_FULL_SAY = 200  # rows that a subgroup needs to be given all the weight
 _PERIOD = 4  # stages between tilts, each of which costs about as much as a stage
 _TILT_ROWS = 20_000
 _MEMORY = 0.7  # of the weights, as the best response within a user's set joins them
@@ -72,8 +71,8 @@ class Plain(Reweighting):
 
 
 class OverSubgroups(Reweighting):
-    """Optimistic Hedge on the subgroups' risks less their `offsets`. A small subgroup's risk is
-    mostly noise, so its share of the weight is capped."""
+    """Optimistic Hedge on the subgroups' risks less their `offsets`. A tiny subgroup's risk is
+    mostly noise, so it gets no more than its share."""
 
     def __init__(self, loss: RowLoss, rows: Population, folds: Folds, offsets: Array) -> None:
         super().__init__(loss, rows, folds)
@@ -81,7 +80,7 @@ class OverSubgroups(Reweighting):
         counts, by_row = effective_counts(means), means.T.tocsr()
         self.sizable = counts >= min(FEWEST_ROWS, counts.max())
         shares = counts / counts.sum()
-        caps = np.maximum(self.sizable * counts / _FULL_SAY, 2 * shares)
+        caps = np.where(self.sizable, 1.0, shares)
         self.player: Any = OptimisticHedge(CappedSimplex(len(caps), caps), initial=shares)
         self.means, self.spread, self.offsets = (
             by_row[folds.judged].T,

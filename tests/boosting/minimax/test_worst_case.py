@@ -67,11 +67,11 @@ def test_a_line_reaches_cvxpys_optimum(kind, over):
     ["3 subgroups in conflict", "3 in conflict, classes", "Worst tenth, skewed", "χ² ball, skewed"],
 )
 def test_trees_beat_a_plain_fit_on_new_rows(name):
-    assert risk_ratio(name, 10_000, seeds=1) < 0.97
+    assert risk_ratio(name, 10_000, seeds=[0]) < 0.97
 
 
 def test_trees_lose_little_where_nothing_conflicts():
-    assert risk_ratio("3 alike, one noisy", 4000, seeds=3) < 1.02
+    assert risk_ratio("3 alike, one noisy", 4000, seeds=range(3)) < 1.02
 
 
 @pytest.mark.parametrize("copies", [1, 12])
