@@ -18,6 +18,7 @@ from boosting.minimax.folds import Folds
 from boosting.minimax.multipliers import Multipliers
 from boosting.minimax.population import Population
 from boosting.minimax.report import Line, Report, risk_lines
+from oracles import Forest
 
 _CLEAR = 2.0  # standard errors, beyond which a violation is no accident of the rows
 _RARE = 0.1  # of the rarer class's share, below which a classifier all but ignores that class
@@ -70,7 +71,7 @@ class ConstrainedClassifier(BoostedClassifier, MinimaxBooster):
         rows, folds = self._dealt(rows, rng)
         folds = Folds.of(np.zeros(len(rows.y), int)) if is_exact else folds
         rates, notes = self._rates(rows)
-        adversary = Multipliers(rows, folds, rates)
+        adversary = Multipliers(rows, folds, rates, not isinstance(self._class(), Forest))
         committee, best = self._play(rows, folds, adversary, np.array([rows.weights @ rows.y]), rng)
         prices = best.verdict.state
         committee = evolve(committee, base=committee.base - prices.threshold)

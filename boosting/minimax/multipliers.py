@@ -44,7 +44,9 @@ class Multipliers(Adversary):
 
     loss = Squared()
 
-    def __init__(self, rows: Population, folds: Folds, rates: Sequence[Rate]) -> None:
+    def __init__(self, rows: Population, folds: Folds, rates: Sequence[Rate], whole: bool) -> None:
+        # A learner that is fitted whole answers more fully than a stage, and would overshoot.
+        self.pace = 0.5 if whole else 1.0
         # Many bounds share a side, such as one subgroup's rate.
         sides = [
             (k, sign, mask, rate.times)
@@ -127,7 +129,7 @@ class Multipliers(Adversary):
     def _stepped(self, last: Prices, values: Array) -> tuple[Array, Array]:
         # Bounds that share a subgroup share its step.
         active = (last.integral != 0) | (self._violations(values) > 0)
-        steps = 1 / (self.involved @ (self.reach * np.maximum(self.sharing @ active, 1)))
+        steps = self.pace / (self.involved @ (self.reach * np.maximum(self.sharing @ active, 1)))
         multipliers = integral = self._ascended(last.integral, _INTEGRAL * steps, values)
         if len(self.folds) > 1:  # an exact class answers at once, with no lag to damp
             multipliers = self._ascended(integral, _PROPORTIONAL * steps, values)

@@ -25,7 +25,7 @@ def fit(constraint, x=X, y=Y, groups=GROUPS, **options):
 def test_predict_keeps_the_bounds_on_new_rows(odds, learner):
     model = fit((b.EqualizedOdds if odds else b.DemographicParity)(0.02), learner=learner)
     error, gap = scored(model.predict(TEST[0]), *TEST[1:], odds)
-    assert gap < 0.055
+    assert gap < 0.065  # the bound, and three standard errors
     assert error < 0.37 < TEST[1].mean()
     assert (
         scored(fit(b.DemographicParity(1), learner=learner).predict(TEST[0]), *TEST[1:], odds)[1]
