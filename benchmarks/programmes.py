@@ -1,9 +1,10 @@
 """Linear programmes against PDLP, the restarts' constants, and games over permutations.
 
-Usage: python -m benchmarks.programmes [iterations | ablations | permutations]
+Usage: python -m benchmarks.programmes [iterations | ablations | curved | permutations]
 """
 
 import sys
+import warnings
 from functools import partial
 from unittest.mock import patch
 
@@ -11,9 +12,17 @@ import numpy as np
 
 from benchmarks import highs
 from benchmarks.timing import header, row, timed
-from games import BilinearLoss, LagrangianLoss, double_oracle, primal_dual, rebalancing, scaling
+from games import (
+    BilinearLoss,
+    LagrangianLoss,
+    double_oracle,
+    primal_dual,
+    rebalancing,
+    scaling,
+    solve_constrained,
+)
 from games.responses import double_oracle as pools
-from oracles import Box, Permutations
+from oracles import Box, Entropy, Permutations, Quadratic, Space
 
 SHAPES = [(30, 50, 1.0), (100, 200, 0.1), (300, 200, 0.05)]
 SEEDS = range(100, 108)  # the defaults were chosen on lower ones
@@ -80,6 +89,23 @@ def ablations():
         row(f"{name} = {value}", float(np.exp(np.mean(np.log(rounds)))))
 
 
+def curved():
+    """Rounds, of at most 10,000, with each of the constants for curved problems switched off."""
+    header("Change", "Maximum entropy", "A large ball")
+    rng = np.random.default_rng(SEEDS[0])
+    E, costs = rng.normal(size=(3, 20)), rng.normal(size=20)
+    problems = [
+        (Entropy(), Box(20, 0, np.inf), {"A_eq": E, "b_eq": E @ rng.dirichlet(np.ones(20))}),
+        (costs, Space(20), {"constraints": [Quadratic(2.0, np.zeros(20), -4e8)]}),
+    ]
+    for name, value in ("_LEASH", 10.0), ("_LEASH", 1e30), ("_STALE", 1e30):
+        with patch.object(rebalancing, name, value), warnings.catch_warnings(action="ignore"):
+            row(
+                f"{name} = {value}",
+                *(solve_constrained(f, X, rounds=10_000, **rest).rounds for f, X, rest in problems),
+            )
+
+
 def rankings(rng):
     """Each side ranks ten options, and the loss adds a random term for each option's two ranks."""
     return np.einsum("ij,iab->iajb", np.eye(10), rng.normal(size=(10, 10, 10))).reshape(100, 100)
@@ -104,5 +130,5 @@ def permutations():
 
 
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ["iterations", "ablations", "permutations"]:
+    for section in sys.argv[1:] or ["iterations", "ablations", "curved", "permutations"]:
         globals()[section]()

@@ -15,7 +15,6 @@ from oracles import Array, SolverError
 _LEAST_ROUNDS = 16  # before which the gap says little about its rate
 _SHARE = 0.5  # of the time that the dynamics still need, or have had
 _GROWTH = 4.0  # of each try's time over the last's, so that the lost tries cost little
-_HEAD_START = 0.05  # of the solver's likely time, which only the dynamics get
 _INSTANT, _INSTANT_LIMIT = 0.005, 0.1  # seconds: a solver this quick goes first, for so long
 
 
@@ -41,6 +40,8 @@ class Race(Restart):
     clock: Clock = field(kw_only=True, repr=False)
     tol: float = field(kw_only=True)
     rounds: int = field(kw_only=True)
+    head_start: float = field(default=1.0, kw_only=True)
+    """The share of the solver's likely time that only the dynamics get."""
     inner: Restart | None = field(default=None, kw_only=True)
 
     def anchors(self, position: Position, epoch: Epoch) -> Anchors | None:
@@ -60,7 +61,7 @@ class Race(Restart):
             clock.start = perf_counter()
             return _INSTANT_LIMIT if clock.likely < _INSTANT else 0.0
         played = perf_counter() - clock.start - clock.lost
-        if epoch.total < _LEAST_ROUNDS or played < _HEAD_START * clock.likely:
+        if epoch.total < _LEAST_ROUNDS or played < self.head_start * clock.likely:
             return 0.0
         # The gap seldom falls faster than 1/T², or slower than 1/T.
         growth = min((epoch.gap / (self.tol or 1e-300)) ** (2 / 3), self.rounds / epoch.total)

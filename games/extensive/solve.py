@@ -17,6 +17,7 @@ from oracles import Array
 from players import RegretMatchingPlus
 
 _PER_ENTRY = 8e-6  # HiGHS's likely seconds for each entry of the matrix
+_HEAD_START = 0.05  # of that time, since CFR+'s early gaps predict its late ones well
 
 
 @frozen(eq=False)
@@ -70,7 +71,7 @@ def solve_extensive(
         return x, y
 
     clock = Clock(_PER_ENTRY * matrix.nnz)
-    race = Race(solve=exactly, clock=clock, tol=tol, rounds=rounds) if exact_finish else None
+    race = Race(solve=exactly, clock=clock, tol=tol, rounds=rounds, head_start=_HEAD_START) if exact_finish else None
     game = tree.self_play(RegretMatchingPlus, Polynomial(2), restart=race, track_regret=False)
     result = game.play(rounds, tol)
     if not result.converged:

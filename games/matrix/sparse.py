@@ -16,7 +16,7 @@ from games.weights import Last
 from oracles import Simplices
 from players import HalpernDescent, HalpernResponse
 
-_PER_ENTRY, _PER_FILL = 3e-6, 2e-6
+_PER_ENTRY, _PER_FILL = 3e-5, 2e-6
 """HiGHS's likely seconds for each entry of the matrix, and for each that a factorisation adds."""
 
 
