@@ -32,7 +32,7 @@ def solve_programme(
     columns = np.concatenate(
         [np.arange(m).repeat(np.diff(matrix.indptr)), m + other.rows, own.columns]
     )
-    order = columns.argsort(kind="stable")
+    order = np.lexsort((rows, columns))
     accuracy, solver = min(max(target, 1e-10), 1e-7), highspy.Highs()
     for option, value in {
         "output_flag": False,

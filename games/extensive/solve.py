@@ -65,7 +65,8 @@ def solve_extensive(
     matrix = tree.loss.matrix
 
     def exactly(seconds: float) -> tuple[Array, Array]:
-        scale = np.abs(matrix.data).max(initial=1e-300)
+        # HiGHS scales a programme itself, and needs help only with extreme units.
+        scale = 1000.0 ** np.round(np.log10(np.abs(matrix.data).max(initial=1e-300)) / 3)
         found = solve_programme(matrix, scale, tree.sets, tol / scale / 100, "simplex", seconds)
         x, y = (own.plan(own.normalized(z)) for own, z in zip(tree.sets, found, strict=True))
         return x, y
