@@ -19,7 +19,7 @@ from saddleplay.slices import some_rows
 _WARM_UP = 0.4
 """The share of the stages that go to the plain risk. What all the rows have in common is best
 learned from all of them, and if they do not conflict, the fit can end there."""
-_FLOOR = 0.1  # the share of the weight that stays where it was, so that no row is ignored
+_FLOOR = 0.1  # the share of the weight that stays where it was, so that it is never all zero
 FEWEST_ROWS = 20  # below which a subgroup's risk is mostly noise
 _PERIOD = 4  # stages between tilts, each of which costs about as much as a stage
 _TILT_ROWS = 20_000
