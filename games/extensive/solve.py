@@ -72,7 +72,11 @@ def solve_extensive(
         return x, y
 
     clock = Clock(_PER_ENTRY * matrix.nnz)
-    race = Race(solve=exactly, clock=clock, tol=tol, rounds=rounds, head_start=_HEAD_START) if exact_finish else None
+    race = (
+        Race(solve=exactly, clock=clock, tol=tol, rounds=rounds, head_start=_HEAD_START)
+        if exact_finish
+        else None
+    )
     game = tree.self_play(RegretMatchingPlus, Polynomial(2), restart=race, track_regret=False)
     result = game.play(rounds, tol)
     if not result.converged:
