@@ -42,7 +42,7 @@ class ExtensiveResult:
 
     @cached_property
     def policies(self) -> tuple[Policy, Policy]:
-        """The probability [player][information state][action]."""
+        """The probability `[player][state][action]`."""
         return self.tree.policies(self.plans.x, self.plans.y)
 
 

@@ -83,7 +83,7 @@ class ExtensiveGame:
         )
 
     def policies(self, x: Action, y: Action) -> tuple[Policy, Policy]:
-        """The probability [player][information state][action] behind two plans. It is uniform at a
+        """The probability `[player][state][action]` behind two plans. It is uniform at a
         state that the player's own plan never reaches."""
         return self._policy(0, x), self._policy(1, y)
 
